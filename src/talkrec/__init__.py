@@ -1,0 +1,50 @@
+"""Recommenders that people talk to, grounded in knowledge graphs."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from talkrec.assistant.recommender import Recommendation, Recommender, load
+    from talkrec.corpora import convert
+    from talkrec.data.dataset import Dataset, load_dataset
+    from talkrec.errors import TalkrecError
+    from talkrec.evaluation.comparison import compare
+    from talkrec.evaluation.evaluator import evaluate
+    from talkrec.workflows import train, update
+
+SAMPLE = Path(__file__).parent / "sample"
+"""A small dataset folder of well-known films, with model-written conversations."""
+
+__all__ = [
+    "SAMPLE",
+    "Dataset",
+    "Recommendation",
+    "Recommender",
+    "TalkrecError",
+    "compare",
+    "convert",
+    "evaluate",
+    "load",
+    "load_dataset",
+    "train",
+    "update",
+]
+
+# Names are imported on first use, so that `talkrec --help` does not wait for PyTorch.
+_HOMES = {
+    "assistant.recommender": ("Recommendation", "Recommender", "load"),
+    "corpora": ("convert",),
+    "data.dataset": ("Dataset", "load_dataset"),
+    "errors": ("TalkrecError",),
+    "evaluation.comparison": ("compare",),
+    "evaluation.evaluator": ("evaluate",),
+    "workflows": ("train", "update"),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"talkrec.{module}"), name)
+    raise AttributeError(f"module 'talkrec' has no attribute {name!r}")

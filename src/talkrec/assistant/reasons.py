@@ -1,0 +1,65 @@
+"""Puts the reason for a recommendation into words."""
+
+from talkrec.assistant.paths import Path
+from talkrec.data.graph import Graph
+
+# Any other relation reads as "relation: value".
+PHRASES = {
+    "author": "by",
+    "artist": "by",
+    "brand": "by",
+    "director": "directed by",
+    "writer": "written by",
+    "producer": "produced by",
+    "publisher": "published by",
+    "composer": "music by",
+    "music_composer": "music by",
+    "star": "starring",
+    "starring": "starring",
+    "cast": "starring",
+    "actor": "starring",
+}
+CAUSES = {
+    "en": {
+        "popular": "often recommended",
+        "chats": "fits what was recommended in similar conversations",
+        "none": "nothing that was said points to it",
+    },
+    "zh": {
+        "popular": "经常被推荐",
+        "chats": "与相似对话中的推荐相符",
+        "none": "对话中没有指向它的线索",
+    },
+}
+
+
+def word_cause(cause: str, language: str) -> str:
+    return CAUSES.get(language, CAUSES["en"])[cause]
+
+
+def word_path(graph: Graph, path: Path, item: int, language: str) -> str:
+    """Such as "directed by Christopher Nolan, like Inception"."""
+    is_chinese = language == "zh"
+    fact = _fact(graph, path.edges[-1], item, is_chinese)
+    if path.via is None:
+        return fact
+    said, (first, last) = graph.name(path.said), path.edges
+    same_way = (graph.heads[first] == path.said) == (graph.heads[last] == item)
+    if graph.kinds[first] == graph.kinds[last] and same_way:
+        return f"{fact}，与{said}相同" if is_chinese else f"{fact}, like {said}"
+    other = _fact(graph, first, path.said, is_chinese)
+    return f"{fact}（{said}：{other}）" if is_chinese else f"{fact} ({said}: {other})"
+
+
+def _fact(graph: Graph, edge: int, subject: int, is_chinese: bool) -> str:
+    """An edge, as said of one of its ends."""
+    key = graph.relations[graph.kinds[edge]]
+    relation = key.replace("_", " ")
+    if graph.heads[edge] != subject:
+        head = graph.name(graph.heads[edge])
+        return f"{head}的{relation}" if is_chinese else f"{relation} of {head}"
+    tail = graph.name(graph.tails[edge])
+    if is_chinese:
+        return f"{relation}：{tail}"
+    phrase = PHRASES.get(key.removesuffix("s"))
+    return f"{phrase} {tail}" if phrase else f"{relation}: {tail}"

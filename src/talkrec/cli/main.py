@@ -1,0 +1,245 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import gc
+import io
+import json
+import logging
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+import talkrec
+from talkrec.cli.tables import as_html, as_text, result_tables
+
+if TYPE_CHECKING:
+    from talkrec.assistant.recommender import Recommendation
+
+app = typer.Typer(
+    help="Recommenders that people talk to, grounded in knowledge graphs.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+log = logging.getLogger("talkrec")
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder.")]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A model folder.")]
+Out = Annotated[Path, Option(help="The folder to write.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace all that the folder holds.")]
+Split = Annotated[str, Option(help="The split to score.")]
+History = Annotated[bool, Option("--history", help="Show models each user's earlier chats.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+DEMO_REQUESTS = (
+    "I loved Inception and want another mind-bending thriller",
+    "something by miyazaki",
+    "a funny film about a road trip",
+)
+
+
+@app.command()
+def demo() -> None:
+    """Train on the built-in sample, and answer a few requests."""
+    from tempfile import TemporaryDirectory
+
+    with TemporaryDirectory() as folder:
+        recommender = talkrec.train(talkrec.SAMPLE, Path(folder) / "model")
+    for request in DEMO_REQUESTS:
+        print(f"\n> {request}")
+        _print_items(recommender.recommend(request, top=3))
+
+
+@app.command()
+def data(
+    corpus: Annotated[
+        str, Argument(help="redial, inspired, movielens, kdconv-music or kdconv-travel.")
+    ],
+    out: Out,
+    source: Annotated[
+        Path | None, Option("--from", help="Read the corpus from this folder; do not download.")
+    ] = None,
+    settings: Settings = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Convert a public corpus into a dataset folder."""
+    talkrec.convert(corpus, out, source=source, settings=_pairs(settings), overwrite=overwrite)
+    log.info("Wrote %s.", out)
+
+
+@app.command()
+def check(data: Data) -> None:
+    """Show what was read, what was linked and what was missed."""
+    from talkrec.evaluation.dataset_report import describe
+
+    for line in describe(talkrec.load_dataset(data)):
+        print(line)
+
+
+@app.command()
+def models() -> None:
+    """List every model, with its tasks, presets and settings."""
+    from talkrec.models import model_class, model_names
+
+    for name in model_names():
+        kind = model_class(name)
+        print(f"{name}: {(kind.__doc__ or '').splitlines()[0]}\n  tasks: {', '.join(kind.tasks)}")
+        for preset, settings in kind.presets.items():
+            print(f"  preset {preset}:", *(f"{key}={value}" for key, value in settings.items()))
+        for key, field in kind.Config.model_fields.items():
+            print(f"  {f'{key}={field.default}':<28} {field.description}")
+        print()
+
+
+@app.command()
+def train(
+    data: Data,
+    out: Out,
+    model: Annotated[str | None, Option(help="See talkrec models. [default: hybrid]")] = None,
+    task: Annotated[str | None, Option(help="Train for this task alone.")] = None,
+    preset: Annotated[str | None, Option(help="Named settings, such as paper.")] = None,
+    settings: Settings = None,
+    config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
+    seed: Annotated[int, Option(help="Seeds the weights and the data order.")] = 0,
+    device: Annotated[str | None, Option(help="Such as cpu or cuda. [default: the best]")] = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Train a model. After a stop, the same command resumes."""
+    from talkrec.data.files import read_toml
+    from talkrec.models import DEFAULT_MODEL
+
+    talkrec.train(
+        data,
+        out,
+        model=model or DEFAULT_MODEL,
+        task=task,
+        preset=preset,
+        settings=(read_toml(config) if config else {}) | _pairs(settings),
+        seed=seed,
+        device=device,
+        overwrite=overwrite,
+    )
+    log.info("Wrote %s.", out)
+
+
+@app.command("eval")
+def evaluate(
+    model: ModelFolder,
+    data: Data,
+    split: Split = "test",
+    history: History = False,
+    predictions: Annotated[
+        Path | None,
+        Option(help="Where to save each turn's ranking. [default: MODEL.SPLIT.predictions.jsonl]"),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score a model, beside Popularity."""
+    import os
+
+    if predictions is None and os.access(model.resolve().parent, os.W_OK):
+        name = f"{model.resolve().name}.{split}{'.history' * history}.predictions.jsonl"
+        predictions = model.resolve().parent / name
+    result = talkrec.evaluate(model, data, split=split, history=history, predictions=predictions)
+    if predictions:
+        log.info("Saved each turn's ranking in %s.", predictions)
+    if as_json:
+        print(json.dumps(result))
+        return
+    label = result["model"] + " with history" * history
+    print(
+        as_text(
+            result_tables({label: result["recommend"], "(popularity)": result["popularity"]}, {})
+        )
+    )
+    print(f"\nShare of the catalogue in some top 10: {result['coverage@10']:.1%}")
+
+
+@app.command()
+def compare(
+    data: Data,
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Model folders.")],
+    split: Split = "test",
+    history: History = False,
+    report: Annotated[Path | None, Option(help="Also write the tables to this HTML file.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score models on the same turns, with paired tests against the first."""
+    result = talkrec.compare(data, models, split=split, history=history)
+    tables = result_tables(result["models"], result["differences"])
+    print(json.dumps(result) if as_json else as_text(tables))
+    if report:
+        title = f"{data.resolve().name}, {split} split{', with history' * history}"
+        report.parent.mkdir(parents=True, exist_ok=True)
+        report.write_text(as_html(title, tables), "utf-8")
+
+
+@app.command()
+def recommend(
+    model: ModelFolder,
+    text: Annotated[str | None, Argument(help="What the user says.")] = None,
+    chats: Annotated[
+        Path | None, Option(help="A log of conversations: answer each, one JSON line each.")
+    ] = None,
+    top: Annotated[int, Option(help="How many items.")] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Recommend items for a message, or for the next turn of each conversation in a file."""
+    if (text is None) == (chats is None):
+        raise talkrec.TalkrecError('Give either "TEXT" or --chats FILE.')
+    recommender = talkrec.load(model)
+    if chats:
+        conversations = recommender.read_chats(chats)
+        answers = recommender.recommend_many(conversations, top)
+        for conversation, items in zip(conversations, answers, strict=True):
+            print(json.dumps({"id": conversation.id, "items": list(map(asdict, items))}))
+    elif as_json:
+        print(json.dumps({"items": list(map(asdict, recommender.recommend(text or "", top)))}))
+    else:
+        _print_items(recommender.recommend(text or "", top))
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    log.addHandler(_CurrentStderr())
+    log.setLevel(logging.INFO)
+    # Commands build millions of small objects that live to the end; frequent sweeps find nothing.
+    gc.set_threshold(200_000, 50, 50)
+    try:
+        app()
+    except talkrec.TalkrecError as error:
+        sys.exit(str(error))
+    except OSError as error:
+        sys.exit(f"{error.filename or 'talkrec'}: {error.strerror or error}.")
+
+
+class _CurrentStderr(logging.Handler):
+    """Looks up standard error for each line, because a progress bar redirects it while it runs."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr, flush=True)
+
+
+def _pairs(settings: Sequence[str] | None) -> dict[str, object]:
+    pairs: dict[str, object] = {}
+    for setting in settings or ():
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise talkrec.TalkrecError(f'--set needs KEY=VALUE, and "{setting}" has no "=".')
+        pairs[key.strip()] = None if value.strip() == "None" else value.strip()
+    return pairs
+
+
+def _print_items(items: Sequence["Recommendation"]) -> None:
+    if not items:
+        log.info("No item is left to offer.")
+    for place, item in enumerate(items, start=1):
+        print(f"{place:>2}. {item.title}: {item.reason}")

@@ -1,0 +1,45 @@
+"""Public corpora: where each one is, and how it becomes a dataset folder."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from talkrec.corpora import inspired, kdconv, movielens, redial
+from talkrec.corpora.sources import Corpus, Files
+from talkrec.data.folders import atomic_folder, check_free, sole_writer
+from talkrec.errors import TalkrecError, unknown_name
+from talkrec.options import parse_options
+
+CORPORA: dict[str, Corpus] = {
+    "redial": Corpus(redial.convert, redial.Options),
+    "inspired": Corpus(inspired.convert, inspired.Options),
+    "movielens": Corpus(movielens.convert),
+    "kdconv-music": Corpus(kdconv.convert_music),
+    "kdconv-travel": Corpus(kdconv.convert_travel),
+}
+
+
+def convert(
+    name: str,
+    out: str | Path,
+    *,
+    source: str | Path | None = None,
+    settings: Mapping[str, object] | None = None,
+    overwrite: bool = False,
+) -> Path:
+    """Writes a public corpus as a dataset folder. Without `source`, its files are downloaded."""
+    if name not in CORPORA:
+        raise TalkrecError(unknown_name("corpus", name, CORPORA))
+    corpus, out = CORPORA[name], Path(out)
+    options = parse_options(corpus.options, settings or {})
+    files = Files(Path(source) if source else None)
+    with sole_writer(out):
+        check_free(out, overwrite=overwrite, inputs=(Path(source),) if source else ())
+        with atomic_folder(out) as draft:
+            try:
+                corpus.convert(files, draft, options)
+            except (KeyError, ValueError, TypeError, IndexError, AttributeError) as error:
+                raise TalkrecError(
+                    f"Cannot convert {name}: one of {', '.join(map(str, files.opened))} is not in "
+                    f"the corpus's published layout ({error!r}). Fetch the files again."
+                ) from error
+    return out

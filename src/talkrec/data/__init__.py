@@ -1,0 +1,1 @@
+"""Catalogue, graph and conversations: types, reading, writing, splitting."""

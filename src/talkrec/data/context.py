@@ -1,0 +1,124 @@
+"""All that a model sees of a conversation, in training and live alike."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from talkrec.data.conversation import Conversation, Role
+from talkrec.data.graph import Triple
+
+MAX_HISTORY = 40
+
+
+class Mention(NamedTuple):
+    node: int
+    """A node of the graph; an item's node is its row in the catalogue."""
+    start: int
+    end: int
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Turn:
+    """One speaker's consecutive messages, linked.
+
+    A log's `liked` and `seen` labels are not here: they are often given after the conversation,
+    so they would tell a model how it went on.
+    """
+
+    role: Role
+    text: str
+    mentions: tuple[Mention, ...] = ()
+    items: tuple[int, ...] = ()
+    """The distinct items among the mentions, in order."""
+    facts: tuple[Triple, ...] = ()
+
+    @property
+    def text_without_items(self) -> str:
+        """The text with the titles cut out: their words say little of what the speaker wants."""
+        pieces, position = [], 0
+        for node, start, end in self.mentions:
+            if node in self.items and end > position:
+                pieces.append(self.text[position:start])
+                position = end
+        return " ".join([*pieces, self.text[position:]])
+
+    def renumbered(self, nodes: NDArray[np.int64]) -> "Turn":
+        """The turn under another graph's node numbers, without the nodes that are -1 there."""
+        mentions = (
+            m._replace(node=int(nodes[m.node])) for m in self.mentions if nodes[m.node] >= 0
+        )
+        items = (int(nodes[item]) for item in self.items if nodes[item] >= 0)
+        return replace(self, mentions=tuple(mentions), items=tuple(items))
+
+
+Turns = tuple[Turn, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    turns: Turns = ()
+    history: tuple[Turns, ...] = ()
+    """The user's earlier conversations, oldest first."""
+    facts: tuple[Triple, ...] = ()
+    """Given with the conversation; each turn may add more."""
+
+    @property
+    def nodes(self) -> list[int]:
+        """The distinct items and entities named so far, the most recently named last."""
+        named = [mention.node for turn in self.turns for mention in turn.mentions]
+        return list(dict.fromkeys(reversed(named)))[::-1]
+
+    @property
+    def items(self) -> set[int]:
+        return {item for turn in self.turns for item in turn.items}
+
+    def renumbered(self, nodes: NDArray[np.int64]) -> "Context":
+        *history, turns = (
+            tuple(turn.renumbered(nodes) for turn in turns) for turns in (*self.history, self.turns)
+        )
+        return Context(turns, tuple(history), self.facts)
+
+
+class LinkedConversation(NamedTuple):
+    source: Conversation
+    turns: Turns
+    history: tuple[Turns, ...] = ()
+
+    def context(self, turn: int | None = None) -> Context:
+        """What is known before that turn; by default, after the last."""
+        return Context(self.turns[:turn], self.history, self.source.facts)
+
+
+class Example(NamedTuple):
+    """A turn that names items, and what came before it."""
+
+    conversation: int
+    """Its position among the conversations that the examples were drawn from."""
+    context: Context
+    targets: tuple[int, ...]
+    role: Role
+
+
+def examples_of(
+    conversations: Iterable[LinkedConversation], roles: Sequence[Role] = ("assistant",)
+) -> list[Example]:
+    return [
+        Example(position, conversation.context(number), turn.items, turn.role)
+        for position, conversation in enumerate(conversations)
+        for number, turn in enumerate(conversation.turns)
+        if number and turn.items and turn.role in roles
+    ]
+
+
+def with_history(conversations: Iterable[LinkedConversation]) -> Iterator[LinkedConversation]:
+    """Gives each conversation those of its user that come before it."""
+    earlier: dict[str | None, tuple[Turns, ...]] = {}
+    for conversation in conversations:
+        user = conversation.source.user
+        history = earlier.get(user, ())
+        yield conversation._replace(history=history)
+        if user is not None:
+            earlier[user] = (*history, conversation.turns)[-MAX_HISTORY:]

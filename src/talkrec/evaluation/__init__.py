@@ -1,0 +1,1 @@
+"""Scoring models on a split, and describing a dataset."""

@@ -1,0 +1,70 @@
+"""Scores a model on a split, with intervals and with Popularity beside it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from talkrec.assistant.recommender import Recommender, load
+from talkrec.data.dataset import Dataset, load_dataset
+from talkrec.data.writing import write_json_lines
+from talkrec.evaluation.predictions import Exam, Prediction, Ranks, predict, set_exam, sit_exam
+from talkrec.metrics.ranking import per_target
+from talkrec.metrics.uncertainty import bootstrap_intervals
+from talkrec.models.popularity import Popularity
+
+
+def evaluate(
+    model: Recommender | str | Path,
+    data: Dataset | str | Path,
+    *,
+    split: str = "test",
+    history: bool = False,
+    predictions: str | Path | None = None,
+) -> dict[str, Any]:
+    """The figures that `talkrec eval --json` prints. `predictions` names a file for each turn's."""
+    recommender = model if isinstance(model, Recommender) else load(model)
+    exam = set_exam(
+        data if isinstance(data, Dataset) else load_dataset(data), split, history=history
+    )
+    answers = sit_exam(recommender, exam)
+    if predictions is not None:
+        Path(predictions).parent.mkdir(parents=True, exist_ok=True)
+        write_json_lines(Path(predictions), exam.records(answers))
+    return {
+        "model": recommender.trained.recipe.model,
+        "split": split,
+        "history": history,
+        "recommend": figures(exam, answers),
+        "coverage@10": coverage(exam, answers),
+        "popularity": figures(exam, popularity_predictions(exam)),
+    }
+
+
+def figures(exam: Exam, predictions: Sequence[Prediction]) -> dict[str, dict[str, Any]]:
+    return {view: _summary(ranks) for view, ranks in exam.views(predictions).items()}
+
+
+def coverage(exam: Exam, predictions: Sequence[Prediction]) -> float:
+    """The share of the catalogue that is among the first ten new items of some turn."""
+    offered = {item for prediction in predictions for item in prediction.new_ranking[:10]}
+    return len(offered) / len(exam.dataset.catalog)
+
+
+def popularity_predictions(exam: Exam) -> list[Prediction]:
+    popularity = Popularity(Popularity.Config(), exam.dataset.graph, "")
+    popularity.counts = exam.training_counts
+    return predict(popularity, exam.examples)
+
+
+def _summary(view: Ranks) -> dict[str, Any]:
+    metrics = per_target(view.ranks)
+    if not len(view.ranks):
+        return {"targets": 0, **dict.fromkeys(metrics), "intervals": {}}
+    intervals = bootstrap_intervals(np.array(list(metrics.values())), view.conversations)
+    return {
+        "targets": len(view.ranks),
+        **{name: float(values.mean()) for name, values in metrics.items()},
+        "intervals": dict(zip(metrics, intervals.tolist(), strict=True)),
+    }

@@ -1,0 +1,169 @@
+"""The one protocol: a model's rankings for each assistant turn that names items."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from talkrec.assistant.recommender import BATCH_SIZE, Recommender
+from talkrec.data.context import Example, LinkedConversation, examples_of, with_history
+from talkrec.data.conversation import Conversation
+from talkrec.data.dataset import Dataset, fingerprint
+from talkrec.data.splits import in_time_order
+from talkrec.errors import TalkrecError
+from talkrec.metrics.ranking import CUTOFFS, Values, rank_of
+from talkrec.models.base import Model
+from talkrec.models.popularity import target_counts
+from talkrec.text.linker import Linker
+
+DEPTH = max(CUTOFFS)
+
+log = logging.getLogger(__name__)
+
+
+class Prediction(NamedTuple):
+    ranking: list[int]
+    new_ranking: list[int]
+    """Without the items that the context names."""
+
+
+class Ranks(NamedTuple):
+    """One entry for each target."""
+
+    ranks: Values
+    conversations: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Exam:
+    """The turns of a split, linked by the dataset alone, so that all models face the same ones."""
+
+    dataset: Dataset
+    split: str
+    linker: Linker
+    chats: list[LinkedConversation]
+    examples: list[Example]
+    training_counts: NDArray[np.float32]
+    """How often the assistant named each item in the training split."""
+    mentioned: NDArray[np.bool_]
+    """Whether anybody named the item in the training or validation split."""
+    history: bool
+
+    def views(self, predictions: Sequence[Prediction]) -> dict[str, Ranks]:
+        """The ranks of the targets, for each way of choosing among them."""
+        rows: dict[str, list[tuple[float, int]]] = {
+            view: [] for view in ("all", "new", "cold_start", "unmentioned")
+        }
+        for example, prediction in zip(self.examples, predictions, strict=True):
+            named, chat = example.context.items, example.conversation
+            for target in example.targets:
+                rows["all"].append((rank_of(target, prediction.ranking), chat))
+                if target in named:
+                    continue
+                views = ["new", *(f"tag:{tag}" for tag in self.chats[chat].source.tags)]
+                views += [] if named else ["cold_start"]
+                views += [] if self.mentioned[target] else ["unmentioned"]
+                for view in views:
+                    rows.setdefault(view, []).append(
+                        (rank_of(target, prediction.new_ranking), chat)
+                    )
+        return {
+            view: Ranks(
+                np.array([r for r, _ in pairs], float), np.array([c for _, c in pairs], int)
+            )
+            for view, pairs in rows.items()
+        }
+
+    def records(self, predictions: Sequence[Prediction]) -> Iterator[dict[str, object]]:
+        ids = self.dataset.catalog.ids
+        for example, prediction in zip(self.examples, predictions, strict=True):
+            yield {
+                "id": self.chats[example.conversation].source.id,
+                "turn": len(example.context.turns),
+                "targets": [ids[item] for item in example.targets],
+                "named": [ids[item] for item in sorted(example.context.items)],
+                "ranking": [ids[item] for item in prediction.ranking],
+                "new_ranking": [ids[item] for item in prediction.new_ranking],
+            }
+
+
+def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
+    conversations = dataset.split(split)
+    linker = Linker(dataset.graph, dataset.settings.language or "en")
+    linker.study(dataset.splits["train"])
+    chats = _linked(linker, dataset, split, history)
+    examples = examples_of(chats)
+    if not examples:
+        raise TalkrecError(
+            f'No assistant turn of the split "{split}" ({len(conversations)} conversations) names '
+            "a catalogue item, so there is nothing to score. Run talkrec check to see the links."
+        )
+    train, valid = (
+        linker.link_conversations(dataset.splits[s], entities=False) for s in ("train", "valid")
+    )
+    mentioned = np.zeros(len(dataset.catalog), dtype=bool)
+    for chat in train + (valid if split != "valid" else []):
+        mentioned[list(chat.context().items)] = True
+    counts = target_counts(train, len(dataset.catalog))
+    return Exam(dataset, split, linker, chats, examples, counts, mentioned, history)
+
+
+def predict(model: Model, examples: Sequence[Example]) -> list[Prediction]:
+    """Ranks the whole catalogue: evaluation applies no limits, not even availability."""
+    everything = np.ones(model.graph.num_items, dtype=bool)
+    predictions = []
+    for start in range(0, len(examples), BATCH_SIZE):
+        contexts = [example.context for example in examples[start : start + BATCH_SIZE]]
+        top = DEPTH + max(len(context.items) for context in contexts)
+        rankings = model.rank(contexts, top, [everything] * len(contexts))
+        for context, ranking in zip(contexts, rankings, strict=True):
+            named = context.items
+            new = [item for item in ranking.items if item not in named]
+            predictions.append(Prediction(ranking.items[:DEPTH], new[:DEPTH]))
+    return predictions
+
+
+def sit_exam(recommender: Recommender, exam: Exam) -> list[Prediction]:
+    """The model's predictions, in the dataset's rows, even if its own catalogue differs."""
+    learnt = set(recommender.trained.record.fingerprints)
+    if seen := sum(fingerprint(chat.source) in learnt for chat in exam.chats):
+        log.warning(
+            "The model learnt from %d of these %d conversations, which flatters its figures.",
+            *(seen, len(exam.chats)),
+        )
+    ours, theirs = exam.dataset.graph, recommender.graph
+    if ours.catalog.ids == theirs.catalog.ids and ours.entities == theirs.entities:
+        return predict(recommender.model, exam.examples)
+    to_model = ours.nodes_in(theirs)
+    if (to_model[: ours.num_items] < 0).all():
+        raise TalkrecError(
+            f"The model knows none of the item ids of {exam.dataset.path}. "
+            "Score it on the dataset that it was trained for."
+        )
+    examples = [e._replace(context=e.context.renumbered(to_model)) for e in exam.examples]
+    to_dataset = theirs.nodes_in(ours).tolist()
+    return [
+        Prediction(
+            *([to_dataset[i] for i in ranking if to_dataset[i] >= 0] for ranking in rankings)
+        )
+        for rankings in predict(recommender.model, examples)
+    ]
+
+
+def _linked(
+    linker: Linker, dataset: Dataset, split: str, history: bool
+) -> list[LinkedConversation]:
+    scored = dataset.splits[split]
+    if not history:
+        return linker.link_conversations(scored)
+    users = {conversation.user for conversation in scored} - {None}
+    earlier_splits = {"train": (), "valid": ("train",)}.get(split, ("train", "valid"))
+    earlier: list[Conversation] = [
+        c for name in earlier_splits for c in dataset.splits[name] if c.user in users
+    ]
+    is_scored = set(map(id, scored))
+    chats = with_history(linker.link_conversations(in_time_order([*earlier, *scored])))
+    return [chat for chat in chats if id(chat.source) in is_scored]

@@ -1,0 +1,1 @@
+"""Ranking metrics, intervals and paired tests."""

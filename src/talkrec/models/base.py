@@ -1,0 +1,90 @@
+"""What a model is given, and what it must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from talkrec.data.context import Context, LinkedConversation
+from talkrec.data.graph import Graph, Triple
+from talkrec.data.ratings import Ratings
+from talkrec.metrics.ranking import top_positions
+from talkrec.models.stages import Runner, State
+from talkrec.options import Options
+
+Allowed = NDArray[np.bool_]
+"""[items]: which may be offered."""
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """Conversations are in time order. The test splits are not here."""
+
+    train: list[LinkedConversation]
+    valid: list[LinkedConversation]
+    concepts: list[Triple]
+    ratings: Ratings | None
+
+
+class Ranking(NamedTuple):
+    items: list[int]
+    scores: list[float]
+    causes: list[str] | None = None
+    """What drove each choice, if the model can tell: a key of `assistant.reasons.CAUSES`."""
+
+
+class Model(ABC):
+    """The first line of a subclass's docstring is shown by `talkrec models`."""
+
+    Config: ClassVar[type[Options]] = Options
+    presets: ClassVar[Mapping[str, Mapping[str, object]]] = {}
+    tasks: ClassVar[tuple[str, ...]] = ("recommend",)
+    needs_chats: ClassVar[bool] = True
+
+    def __init__(self, config: Any, graph: Graph, language: str) -> None:
+        self.config = config
+        self.graph = graph
+        self.language = language
+
+    @abstractmethod
+    def fit(self, data: TrainingData, runner: Runner) -> None:
+        """Hands its stages to the runner, in the same order on every run."""
+
+    @abstractmethod
+    def state(self) -> State:
+        """All that was learnt."""
+
+    @abstractmethod
+    def restore(self, state: State) -> None:
+        """Makes a new instance the model that gave this state."""
+
+    @abstractmethod
+    def rank(
+        self, contexts: Sequence[Context], top: int, allowed: Sequence[Allowed]
+    ) -> list[Ranking]:
+        """For each context, the best `top` of its allowed items."""
+
+    @property
+    def learns_from_valid(self) -> bool:
+        """Whether the validation chats shape the weights, beyond choosing when to stop."""
+        return False
+
+
+class Scorer(Model):
+    """A model that ranks by giving every item a score."""
+
+    @abstractmethod
+    def score(self, contexts: Sequence[Context]) -> NDArray[np.float32]:
+        """[contexts, items]"""
+
+    def rank(
+        self, contexts: Sequence[Context], top: int, allowed: Sequence[Allowed]
+    ) -> list[Ranking]:
+        rankings = []
+        for scores, mask in zip(self.score(contexts), allowed, strict=True):
+            best = top_positions(np.where(mask, scores, -np.inf), top)
+            rankings.append(Ranking(best.tolist(), scores[best].tolist()))
+        return rankings

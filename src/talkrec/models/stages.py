@@ -1,0 +1,63 @@
+"""How a model asks for training: gradient steps, or a one-shot fit."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    from torch import nn, optim
+
+State = dict[str, Any]
+"""NumPy arrays and JSON values, by name."""
+
+Place = Callable[[Any], Any]
+"""Moves a batch to where the network is."""
+
+
+@dataclass(frozen=True)
+class GradientStage:
+    name: str
+    network: "nn.Module"
+    """Called on a batch, it gives one loss for each example."""
+    examples: NDArray[np.int64]
+    """The example numbers of one epoch; a number may be there more than once."""
+    batch: Callable[[NDArray[np.int64]], Any]
+    """Makes tensors, or named tuples of them, from example numbers."""
+    optimizer: Callable[[Iterable["nn.Parameter"]], "optim.Optimizer"]
+    epochs: int
+    batch_size: int
+    decay: bool = False
+    """Lowers the learning rate to zero along a straight line."""
+    clip_norm: float | None = None
+    validate: Callable[[Place], float] | None = None
+    """Higher is better. The weights of the best epoch are kept."""
+    patience: int = 1
+    """The stage ends after this many epochs without a better validation score."""
+
+
+class Runner(Protocol):
+    """Runs a model's stages. After a stop, the outcomes of finished ones are replayed from disk."""
+
+    seed: int
+
+    def descend(self, stage: GradientStage) -> None:
+        """Trains the stage's network in place, and leaves it on the CPU."""
+
+    def once(self, name: str, fit: Callable[[], State]) -> State:
+        """Runs a one-shot fit, which must have no effect besides its result."""
+
+    def note(self, message: str) -> None:
+        """Tells the user something in one line, such as what the data lacks."""
+
+
+def nest(prefix: str, state: Mapping[str, Any]) -> State:
+    return {f"{prefix}.{name}": value for name, value in state.items()}
+
+
+def part(prefix: str, state: Mapping[str, Any]) -> State:
+    """Undoes `nest`."""
+    start = f"{prefix}."
+    return {name[len(start) :]: value for name, value in state.items() if name.startswith(start)}

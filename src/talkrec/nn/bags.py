@@ -1,0 +1,48 @@
+"""Lists of different lengths, stored flat, so that nothing is padded or needs a mask."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+
+class Bags(NamedTuple):
+    values: Tensor
+    """[entries]"""
+    owners: Tensor
+    """[entries]: the bag that each entry is in, rising."""
+    offsets: Tensor
+    """[bags]: where each bag starts."""
+
+    @classmethod
+    def of(cls, lists: Iterable[Sequence[int]]) -> Self:
+        lists = list(lists)
+        values = np.fromiter(chain.from_iterable(lists), dtype=np.int64)
+        return cls._of_sizes(values, np.fromiter(map(len, lists), dtype=np.int64))
+
+    def select(self, bags: NDArray[np.int64]) -> Self:
+        offsets = self.offsets.numpy()
+        sizes = np.diff(offsets, append=len(self.values))[bags]
+        return self._of_sizes(self.values.numpy()[spans(offsets[bags], sizes)], sizes)
+
+    def total(self, entries: Tensor) -> Tensor:
+        """Sums one number for each entry into one for each bag."""
+        return entries.new_zeros(len(self.offsets)).index_add(0, self.owners, entries)
+
+    def pick(self, scores: Tensor) -> Tensor:
+        """From [bags, choices], the score that each bag gives to each of its own values."""
+        return scores.flatten().index_select(0, self.owners * scores.shape[1] + self.values)
+
+    @classmethod
+    def _of_sizes(cls, values: NDArray[np.int64], sizes: NDArray[np.int64]) -> Self:
+        owners = np.repeat(np.arange(len(sizes)), sizes)
+        return cls(*map(torch.from_numpy, (values, owners, np.cumsum(sizes) - sizes)))
+
+
+def spans(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
+    """The ranges from each start, of each size, one after another."""
+    return np.arange(sizes.sum()) + np.repeat(starts - np.cumsum(sizes) + sizes, sizes)

@@ -1,0 +1,29 @@
+"""Checks the settings that a user gives as `KEY=VALUE`, a TOML file or a mapping."""
+
+from collections.abc import Mapping
+from typing import TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from talkrec.errors import TalkrecError, describe_invalid
+
+
+class Options(BaseModel):
+    """Base of every set of settings: an unknown key is an error."""
+
+    model_config = {  # noqa: RUF012 - pydantic's own convention
+        "extra": "forbid",
+        "frozen": True,
+        "allow_inf_nan": False,
+        "use_attribute_docstrings": True,
+    }
+
+
+Parsed = TypeVar("Parsed", bound=Options)
+
+
+def parse_options(kind: type[Parsed], given: Mapping[str, object]) -> Parsed:
+    try:
+        return kind.model_validate(dict(given))
+    except ValidationError as error:
+        raise TalkrecError("\n".join(describe_invalid(error, kind.model_fields))) from error

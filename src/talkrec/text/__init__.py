@@ -1,0 +1,1 @@
+"""Words, and the linker that finds items and entities in them."""

@@ -1,0 +1,215 @@
+"""The one training loop. A run that is stopped and started again ends with the same weights."""
+
+import logging
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from accelerate import Accelerator
+from accelerate.utils import send_to_device
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from talkrec.data.folders import atomic_folder, flush_to_disk
+from talkrec.errors import TalkrecError
+from talkrec.models.stages import GradientStage, State
+from talkrec.training.state_files import read_state, write_state
+
+CHECKPOINT_SECONDS = 30.0
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Position:
+    """How far a gradient stage has come."""
+
+    step: int = 0
+    loss_sum: float = 0.0
+    best_score: float = -math.inf
+    best_weights: dict[str, torch.Tensor] | None = None
+    epochs_without_gain: int = 0
+    epochs: list[dict[str, Any]] = field(default_factory=list)
+
+
+class Trainer:
+    """Runs stages, and keeps their outcomes in `work`, a folder that every process can read.
+
+    Data order and dropout are seeded by the stage and step, so there is no random state to save.
+    """
+
+    def __init__(self, work: Path, seed: int, device: str | None = None) -> None:
+        self.work = work
+        self.seed = seed
+        self.epochs: list[dict[str, Any]] = []
+        self.accelerator, self.device = _choose_device(device)
+        self._stage_number = 0
+        self._checkpoint_seconds = float(
+            os.environ.get("TALKREC_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
+        )
+        self._reseed()
+
+    def note(self, message: str) -> None:
+        if self.accelerator.is_main_process:
+            log.info(message)
+
+    def once(self, name: str, fit: Callable[[], State]) -> State:
+        folder = self._next_stage()
+        if self.accelerator.is_main_process and not folder.exists():
+            started = time.monotonic()
+            state = fit()
+            with atomic_folder(folder) as draft:
+                write_state(draft, state)
+            self.note(f"{name}: done in {time.monotonic() - started:.1f} s")
+        self.accelerator.wait_for_everyone()
+        self._reseed()
+        return read_state(folder)
+
+    def descend(self, stage: GradientStage) -> None:
+        path = self._next_stage().with_suffix(".pt")
+        saved = torch.load(path, map_location="cpu", weights_only=True) if path.exists() else {}
+        self.accelerator.wait_for_everyone()  # all have read it before the first one writes it
+        position = Position(**saved.get("position", {}))
+        if saved:
+            stage.network.load_state_dict(saved["weights"])
+        if not saved.get("finished"):
+            if saved:
+                self.note(f"{stage.name}: resuming after step {position.step}")
+            self._run(stage, position, saved.get("optimizer"), path)
+            if position.best_weights is not None:
+                stage.network.load_state_dict(position.best_weights)
+            stage.network.zero_grad()
+            stage.network.cpu()
+            self._save(path, stage, Position(epochs=position.epochs), finished=True)
+        stage.network.eval()
+        self.epochs += position.epochs
+        self._reseed()
+
+    def _run(self, stage: GradientStage, position: Position, adam_state: Any, path: Path) -> None:
+        optimizer = stage.optimizer(stage.network.to(self.device).parameters())
+        rates = [group["lr"] for group in optimizer.param_groups]
+        if adam_state:
+            optimizer.load_state_dict(adam_state)
+        network = self.accelerator.prepare_model(stage.network)
+        steps_an_epoch = math.ceil(len(stage.examples) / stage.batch_size)
+        steps = steps_an_epoch * stage.epochs
+        last_saved = time.monotonic()
+        batches = None
+        with self._progress(stage.name, position.step, steps) as advance:
+            while position.step < steps and position.epochs_without_gain < stage.patience:
+                epoch, step = divmod(position.step, steps_an_epoch)
+                if batches is None or step == 0:
+                    order = self._generator(epoch).permutation(stage.examples)
+                    batches = np.array_split(order, steps_an_epoch)
+                    network.train()
+                for group, rate in zip(optimizer.param_groups, rates, strict=True):
+                    group["lr"] = rate * (1 - position.step / steps if stage.decay else 1)
+                self._reseed(position.step, self.accelerator.process_index)
+                position.loss_sum += self._step(stage, network, optimizer, batches[step])
+                position.step += 1
+                seconds_left = advance()
+                if step == steps_an_epoch - 1:
+                    self._end_epoch(stage, position, seconds_left)
+                if time.monotonic() - last_saved >= self._checkpoint_seconds:
+                    self._save(path, stage, position, optimizer=optimizer.state_dict())
+                    last_saved = time.monotonic()
+        self.accelerator.free_memory()
+
+    def _step(
+        self,
+        stage: GradientStage,
+        network: torch.nn.Module,
+        optimizer: torch.optim.Optimizer,
+        examples: "np.ndarray",
+    ) -> float:
+        """One update. Processes share the batch, and their averaged gradient is its mean."""
+        processes = self.accelerator.num_processes
+        share = examples[self.accelerator.process_index :: processes]
+        # A process left without an example must still take part in the averaging.
+        batch = stage.batch(share if len(share) else examples[:1])
+        total = network(send_to_device(batch, self.device)).sum() * bool(len(share))
+        optimizer.zero_grad()
+        self.accelerator.backward(total * processes / len(examples))
+        if stage.clip_norm:
+            torch.nn.utils.clip_grad_norm_(network.parameters(), stage.clip_norm)
+        optimizer.step()
+        loss = float(self.accelerator.reduce(total.detach(), "sum"))
+        if not math.isfinite(loss):
+            raise TalkrecError(f'The loss of stage "{stage.name}" is {loss}. Lower learning_rate.')
+        return loss
+
+    def _end_epoch(self, stage: GradientStage, position: Position, seconds_left: float) -> None:
+        epoch, loss = len(position.epochs) + 1, position.loss_sum / len(stage.examples)
+        position.epochs.append({"stage": stage.name, "epoch": epoch, "loss": loss})
+        position.loss_sum = 0.0
+        line = f"{stage.name}: epoch {epoch} of {stage.epochs}, loss {loss:.3f}"
+        if stage.validate:
+            stage.network.eval()
+            with torch.no_grad():
+                score = stage.validate(partial(send_to_device, device=self.device))
+            # One shared figure, so that no process stops before the others.
+            score = float(self.accelerator.reduce(torch.tensor(score, device=self.device), "mean"))
+            position.epochs[-1]["valid"] = score
+            line += f", validation {score:.4f}"
+            position.epochs_without_gain += 1
+            if score >= position.best_score:
+                weights = stage.network.state_dict().items()
+                position.best_weights = {name: t.to("cpu", copy=True) for name, t in weights}
+                position.best_score, position.epochs_without_gain = score, 0
+        self.note(line + (f", at most {seconds_left:.0f} s left" if seconds_left >= 1 else ""))
+
+    def _save(self, path: Path, stage: GradientStage, position: Position, **rest: Any) -> None:
+        if self.accelerator.is_main_process:
+            draft = path.with_suffix(".draft")
+            weights = stage.network.state_dict()
+            with draft.open("wb") as stream:
+                torch.save({"weights": weights, "position": vars(position), **rest}, stream)
+            flush_to_disk(draft)
+            draft.replace(path)
+
+    @contextmanager
+    def _progress(self, name: str, done: int, steps: int) -> Iterator[Callable[[], float]]:
+        """Shows a bar on a terminal. The function counts a step and gives the seconds left."""
+        console = Console(stderr=True)
+        shown = console.is_terminal and self.accelerator.is_main_process
+        columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+        hidden = not (shown and log.isEnabledFor(logging.INFO))
+        with Progress(*columns, console=console, transient=True, disable=hidden) as progress:
+            task = progress.add_task(name, total=steps, completed=done)
+
+            def advance() -> float:
+                progress.advance(task)
+                return progress.tasks[0].time_remaining or 0
+
+            yield advance
+
+    def _next_stage(self) -> Path:
+        self._stage_number += 1
+        self._reseed()
+        return self.work / f"stage-{self._stage_number}"
+
+    def _generator(self, *keys: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self._stage_number, len(keys), *keys])
+
+    def _reseed(self, *keys: int) -> None:
+        torch.manual_seed(int(self._generator(*keys).integers(2**62)))
+
+
+def _choose_device(name: str | None) -> tuple[Accelerator, torch.device]:
+    """Without a name: a GPU if there is one. Under a launcher, each process has its own."""
+    try:
+        device = None if name in (None, "auto") else torch.empty(0, device=name).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise TalkrecError(f'Device "{name}" is not available here. Try --device cpu.') from error
+    is_launched = int(os.environ.get("WORLD_SIZE", "1")) > 1
+    on_cpus = not torch.accelerator.is_available() or (is_launched and name == "cpu")
+    accelerator = Accelerator(cpu=on_cpus, device_placement=False)
+    return accelerator, accelerator.device if is_launched or device is None else device

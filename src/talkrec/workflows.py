@@ -1,0 +1,122 @@
+"""The jobs that write a model folder."""
+
+import logging
+import shutil
+from collections.abc import Mapping
+from contextlib import ExitStack
+from importlib.metadata import version
+from pathlib import Path
+
+from talkrec.assistant.recommender import Recommender
+from talkrec.data.context import examples_of, with_history
+from talkrec.data.dataset import Dataset, fingerprint, load_dataset
+from talkrec.data.folders import beside, check_free, sole_writer
+from talkrec.errors import TalkrecError, counted, unknown_name
+from talkrec.models import DEFAULT_MODEL, model_class
+from talkrec.models.base import Model, TrainingData
+from talkrec.options import parse_options
+from talkrec.text.linker import Linker
+from talkrec.training.model_folder import Recipe, TrainedModel, TrainingRecord, write_model
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    data: Dataset | str | Path,
+    out: str | Path,
+    *,
+    model: str = DEFAULT_MODEL,
+    task: str | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, object] | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    overwrite: bool = False,
+) -> Recommender:
+    """Trains a model into the folder `out`. After a stop, the same call resumes."""
+    from talkrec.training.trainer import Trainer  # imports Accelerate, which `update` can spare
+
+    kind, out = model_class(model), Path(out)
+    if task is not None and task not in kind.tasks:
+        raise TalkrecError(f'{model} cannot do the task "{task}". It can: {", ".join(kind.tasks)}.')
+    if preset is not None and preset not in kind.presets:
+        raise TalkrecError(unknown_name("preset", preset, kind.presets))
+    if seed < 0:
+        raise TalkrecError("The seed must not be negative.")
+    config = parse_options(kind.Config, {**kind.presets.get(preset or "", {}), **(settings or {})})
+    trainer = Trainer(beside(out, "partial"), seed, device)
+    is_main = trainer.accelerator.is_main_process
+    with ExitStack() as stack:
+        if is_main:
+            stack.enter_context(sole_writer(out))
+            source = data.path if isinstance(data, Dataset) else Path(data)
+            check_free(out, overwrite=overwrite, inputs=(source,))
+        dataset = data if isinstance(data, Dataset) else load_dataset(data)
+        recipe = Recipe(
+            model=model,
+            config=config.model_dump(mode="json"),
+            seed=seed,
+            dataset=dataset.settings,
+            data_hashes=dataset.hashes,
+            talkrec=version("talkrec"),
+        )
+        learner = kind(config, dataset.graph, recipe.language)
+        linker, training_data = prepare(dataset)
+        _check_trainable(model, learner, dataset, training_data)
+        if is_main:
+            _claim_work_folder(trainer.work, recipe)
+        trainer.accelerator.wait_for_everyone()
+
+        learner.fit(training_data, trainer)
+        learnt = training_data.train + (training_data.valid if learner.learns_from_valid else [])
+        fingerprints = sorted({fingerprint(chat.source) for chat in learnt})
+        record = TrainingRecord(epochs=trainer.epochs, fingerprints=fingerprints)
+        trained = TrainedModel(recipe, learner, linker.usage, record)
+        trainer.accelerator.wait_for_everyone()
+        if is_main:
+            check_free(out, overwrite=overwrite)
+            write_model(out, trained)
+            shutil.rmtree(trainer.work)
+        trainer.accelerator.wait_for_everyone()
+    return Recommender(trained, linker)
+
+
+def prepare(dataset: Dataset) -> tuple[Linker, TrainingData]:
+    """A linker that has studied the training chats, and what a model may learn from."""
+    linker = Linker(dataset.graph, dataset.settings.language or "en")
+    train, valid = dataset.splits["train"], dataset.splits["valid"]
+    linker.study(train)
+    chats = list(with_history(linker.link_conversations([*train, *valid])))
+    data = TrainingData(chats[: len(train)], chats[len(train) :], dataset.concepts, dataset.ratings)
+    return linker, data
+
+
+def _check_trainable(name: str, model: Model, dataset: Dataset, data: TrainingData) -> None:
+    if not len(dataset.catalog):
+        raise TalkrecError(f"{name} ranks items, and {dataset.path} has no catalog.csv. Add one.")
+    targets = sum(len(example.targets) for example in examples_of(data.train))
+    if model.needs_chats and not targets:
+        raise TalkrecError(
+            f"{name} learns from assistant turns that name catalogue items, and the training "
+            f"chats of {dataset.path} have none. Run talkrec check to see what was linked."
+        )
+    log.info(
+        "Training %s on %s, %s and %s.",
+        name,
+        counted(len(dataset.catalog), "item"),
+        counted(len(data.train), "conversation"),
+        counted(targets, "target"),
+    )
+
+
+def _claim_work_folder(work: Path, recipe: Recipe) -> None:
+    """Keeps the checkpoints of a stopped run only if this run is the same one."""
+    marker = work / "recipe.json"
+    if marker.is_file() and marker.read_text("utf-8") == recipe.model_dump_json():
+        log.info("Resuming the run that was stopped.")
+        return
+    if work.exists():
+        log.info("An unfinished run had other data or settings, so this one starts afresh.")
+        shutil.rmtree(work)
+    work.mkdir(parents=True)
+    marker.write_text(recipe.model_dump_json(), "utf-8")
