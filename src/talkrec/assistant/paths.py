@@ -8,9 +8,9 @@ from talkrec.data.graph import Graph
 
 MAX_SAID = 30
 MAX_NEIGHBOURS = 500
-# A request beats any link through a third node, and each step back in the conversation counts
-# as much as a link that is e^0.5 times as common.
-DETOUR_COST = 8.0
+# A path costs the log of how many edges its linking node has, and more for passing through a
+# third node and for each later mention.
+DETOUR_COST = 1.0
 AGE_COST = 0.5
 
 
@@ -22,7 +22,7 @@ class Path(NamedTuple):
 
 
 class PathFinder:
-    """Prefers what was asked for, then rare links, then what was said last."""
+    """Prefers rare links, direct ones, and those from what was said last."""
 
     def __init__(self, graph: Graph, said: Sequence[int]) -> None:
         self.graph = graph
@@ -39,7 +39,7 @@ class PathFinder:
         for node, edge in self._edges(item):
             if node in self._ages:
                 path = Path(node, None, (edge,))
-                cost = 0.0 if node < self.graph.num_items else math.log(degrees[node]) / 2
+                cost = 0.0 if node < self.graph.num_items else math.log(degrees[node])
             elif node in self._beside and self._beside[node][0] != item:
                 said, first_edge = self._beside[node]
                 path = Path(said, node, (first_edge, edge))

@@ -23,11 +23,21 @@ CAUSES = {
     "en": {
         "popular": "often recommended",
         "chats": "fits what was recommended in similar conversations",
+        "topic": "its text matches what you asked for",
+        "similar": "its text is like that of what was named",
+        "together": "often comes up together with what was named",
+        "ratings": "liked by people who liked what was named",
+        "history": "close to what came up in your earlier conversations",
         "none": "nothing that was said points to it",
     },
     "zh": {
         "popular": "经常被推荐",
         "chats": "与相似对话中的推荐相符",
+        "topic": "内容符合你的要求",
+        "similar": "内容与提到的相近",
+        "together": "经常与提到的一起出现",
+        "ratings": "喜欢提到的那些的人也喜欢它",
+        "history": "与你以前聊过的相近",
         "none": "对话中没有指向它的线索",
     },
 }

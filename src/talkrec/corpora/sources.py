@@ -76,7 +76,7 @@ def download(source: Source) -> Path:
         return path
     with ZipFile(path) as archive:
         members = {Path(member).name: member for member in archive.namelist()}
-        return Path(archive.extract(members[Path(source.path).name], path.with_suffix("")))
+        return Path(archive.extract(members[Path(source.path).name], f"{path}.files"))
 
 
 def _fetch(source: Source, output: Path) -> None:

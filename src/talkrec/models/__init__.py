@@ -9,8 +9,9 @@ if TYPE_CHECKING:
     from talkrec.models.base import Model
 
 GROUP = "talkrec.models"
-DEFAULT_MODEL = "kgsf"
+DEFAULT_MODEL = "hybrid"
 BUILT_IN = {
+    "hybrid": "talkrec.models.hybrid.model:Hybrid",
     "popularity": "talkrec.models.popularity:Popularity",
     "kbrd": "talkrec.models.kbrd:KBRD",
     "kgsf": "talkrec.models.kgsf:KGSF",

@@ -67,6 +67,10 @@ class Model(ABC):
     ) -> list[Ranking]:
         """For each context, the best `top` of its allowed items."""
 
+    def state_for(self, graph: Graph) -> State | None:
+        """The state for a graph with the same items and more; None if that needs retraining."""
+        return None
+
     @property
     def learns_from_valid(self) -> bool:
         """Whether the validation chats shape the weights, beyond choosing when to stop."""

@@ -108,7 +108,7 @@ class GraphRecommender(Scorer):
         train = np.flatnonzero(chats < len(data.train))
         is_assistant = np.array([example.role == "assistant" for example in examples])
         valid = np.flatnonzero((chats >= len(data.train)) & is_assistant)
-        self.network, batch = self.build(self._batch_of(examples), data)
+        self.network, batch = self.build(self.batch_of(examples), data)
 
         self.pretrain(batch, train, runner)
         validate = partial(self._validate, batch, valid) if len(valid) else None
@@ -162,7 +162,7 @@ class GraphRecommender(Scorer):
     def score(self, contexts: Sequence[Context]) -> NDArray[np.float32]:
         return self.network.scores(self._batch(contexts, ())).numpy()
 
-    def _batch_of(self, examples: Sequence[Example]) -> Batch:
+    def batch_of(self, examples: Sequence[Example]) -> Batch:
         return self._batch([e.context for e in examples], (e.targets for e in examples))
 
     def _batch(self, contexts: Sequence[Context], targets: Iterable[Sequence[int]]) -> Batch:

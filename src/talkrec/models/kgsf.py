@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from talkrec.data.context import Context, Turn
@@ -31,6 +31,10 @@ from talkrec.text.words import lexicon_of, words_of
 class KGSFConfig(GraphRecommenderConfig):
     equations: Literal["code", "paper"] = "code"
     """The released code's word encoder and losses, or the paper's."""
+    epochs: PositiveInt = 4
+    """The most passes over the training chats."""
+    learning_rate: PositiveFloat = 1e-2
+    """Adam's step size."""
     mim_epochs: NonNegativeInt = 1
     """Passes of mutual-information pre-training."""
     mim_weight: NonNegativeFloat = 0.025
@@ -56,7 +60,7 @@ class MutualInformation(nn.Module):
     def forward(self, nodes: Tensor, words: Tensor, entities: Bags) -> Tensor:
         """[turns]; a turn with no entities adds nothing."""
         queries = self.transform(words)  # [turns, dim]
-        named = entities.total(queries.new_ones(len(entities.values)))
+        named = entities.sizes()
         if self.node_bias is None:
             # Negative pairs are random, so their mean over all other nodes is the exact value.
             agreement = torch.sigmoid(queries @ nodes.T)
@@ -96,9 +100,8 @@ class KGSFNetwork(GraphNetwork):
         if self.alignment is None:
             return losses
         # The papers' example is one target, so a turn counts once for each of its targets.
-        examples = batch.targets.total(losses.new_ones(len(batch.targets.values)))
         alignment = self.alignment(nodes, words, batch.entities)
-        return losses + self.config.mim_weight * examples * alignment
+        return losses + self.config.mim_weight * batch.targets.sizes() * alignment
 
     def _scores(self, nodes: Tensor, words: Tensor, batch: Batch) -> Tensor:
         entities = self.entity_pool(nodes, batch.entities)
@@ -151,16 +154,21 @@ class KGSF(GraphRecommender):
     _words_of_turn: Callable[[Turn], list[int]]
 
     def fit(self, data: TrainingData, runner: Runner) -> None:
+        if not data.concepts:
+            runner.note("There is no concepts.csv, so KGSF's words have no edges.")
+        self.choose_words(data)
+        super().fit(data, runner)
+        self.network.alignment = None
+
+    def choose_words(self, data: TrainingData) -> None:
+        """The terms of the concept graph or, without one, the words that the chats repeat."""
         if data.concepts:
             terms = [_term(name) for head, _, tail in data.concepts for name in (head, tail)]
         else:
-            runner.note("There is no concepts.csv, so KGSF's words have no edges.")
             counts = Counter(w for chat in data.train for t in chat.turns for w in _plain_words(t))
             terms = [word for word, count in counts.items() if count > 1]
         lexicon = lexicon_of(self.language)
         self._use_words(["", *sorted({t for t in terms if t and not lexicon.is_function_word(t)})])
-        super().fit(data, runner)
-        self.network.alignment = None
 
     def build(self, batch: Batch, data: TrainingData) -> tuple[GraphNetwork, Batch]:
         config = self.config

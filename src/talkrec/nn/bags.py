@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 
 class Bags(NamedTuple):
@@ -24,10 +25,25 @@ class Bags(NamedTuple):
         values = np.fromiter(chain.from_iterable(lists), dtype=np.int64)
         return cls._of_sizes(values, np.fromiter(map(len, lists), dtype=np.int64))
 
+    @classmethod
+    def of_ranges(cls, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Self:
+        return cls._of_sizes(spans(starts, ends - starts), ends - starts)
+
+    def sizes(self) -> Tensor:
+        return self.offsets.diff(append=self.offsets.new_tensor([len(self.values)]))
+
+    def entries(self, bags: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The positions of these bags' entries."""
+        return spans(self.offsets.numpy()[bags], self.sizes().numpy()[bags])
+
     def select(self, bags: NDArray[np.int64]) -> Self:
-        offsets = self.offsets.numpy()
-        sizes = np.diff(offsets, append=len(self.values))[bags]
-        return self._of_sizes(self.values.numpy()[spans(offsets[bags], sizes)], sizes)
+        return self._of_sizes(self.values.numpy()[self.entries(bags)], self.sizes().numpy()[bags])
+
+    def weighted_sum(self, table: Tensor, weights: Tensor) -> Tensor:
+        """[bags, dim]: sums the rows of `table` that each bag names, with a weight for each entry."""
+        return F.embedding_bag(
+            self.values, table, self.offsets, mode="sum", per_sample_weights=weights
+        )
 
     def total(self, entries: Tensor) -> Tensor:
         """Sums one number for each entry into one for each bag."""

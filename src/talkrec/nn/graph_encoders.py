@@ -1,7 +1,7 @@
 """One-layer graph encoders over one-hot nodes, which compute only the nodes that training reads.
 
 A weight that feeds none of those `targets` never gets a gradient, so it is not stored and counts
-as zero. `all_nodes` then gives any other node its vector from its neighbours' trained weights.
+as zero. After training, `all_nodes` gives the other nodes vectors from their neighbours.
 """
 
 from typing import NamedTuple
@@ -103,7 +103,7 @@ class RelationalEncoder(nn.Module):
         self, edges: Edges, targets: Indices, dim: int, bases: int, mean: bool = True
     ) -> None:
         super().__init__()
-        self.edges, self.targets, self.mean = edges, targets, mean
+        self.edges, self.targets = edges, targets
         self.sources = edges.senders_to(targets)
         self.route = _RelationalRoute(edges, self.sources, targets, bases, mean)
         bound = (6 / (edges.num_nodes + dim)) ** 0.5  # Glorot's, for a table of all nodes
@@ -123,12 +123,16 @@ class RelationalEncoder(nn.Module):
 
     @torch.no_grad()
     def all_nodes(self) -> Tensor:
+        """The targets' vectors, and for any other node the mean of its neighbours among them.
+
+        The equation would give such a node noise, as training never fitted what flows into it.
+        """
         nodes = np.arange(self.edges.num_nodes)
-        route = _RelationalRoute(
-            self.edges, self.sources, nodes, self.coefficients.shape[1], self.mean
-        )
-        vectors = route(self.coefficients, self.bases) + self.bias
-        return vectors.index_add(0, torch.from_numpy(self.targets), self.root)
+        _, senders, receivers = self.edges.between(self.targets, nodes)
+        pattern = SparsePattern(receivers, senders, (len(nodes), len(self.targets)))
+        trained = self()
+        means = _Route(pattern, 1 / np.bincount(receivers)[receivers])(trained)
+        return means.index_copy(0, torch.from_numpy(self.targets), trained)
 
 
 class WordEncoder(nn.Module):

@@ -2,7 +2,6 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
 from talkrec.nn.bags import Bags
 
@@ -19,9 +18,7 @@ class AttentionPool(nn.Module):
         nodes, positions = bags.values.unique(return_inverse=True)
         rows = table.index_select(0, nodes)
         logits = (torch.tanh(rows @ self.projection) @ self.query)[:, 0].index_select(0, positions)
-        return F.embedding_bag(
-            positions, rows, bags.offsets, mode="sum", per_sample_weights=bag_softmax(logits, bags)
-        )
+        return bags._replace(values=positions).weighted_sum(rows, bag_softmax(logits, bags))
 
 
 def bag_softmax(logits: Tensor, bags: Bags) -> Tensor:

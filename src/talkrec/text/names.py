@@ -76,7 +76,7 @@ def category_nodes(graph: Graph) -> set[int]:
         tails = graph.tails[(graph.kinds == relation) & (graph.heads < graph.num_items)]
         values = [node for node in np.unique(tails).tolist() if node >= graph.num_items]
         few = len(values) <= max(MAX_CATEGORIES, graph.num_items / 50)
-        if few and sum(bool(_surname(graph.name(node))) for node in values) <= 0.7 * len(values):
+        if few and sum(bool(surname_of(graph.name(node))) for node in values) <= 0.7 * len(values):
             nodes.update(values)
     return nodes
 
@@ -99,7 +99,7 @@ def _entity_names(graph: Graph) -> Iterator[Name]:
             yield words, Form.ENTITY, node
             if bare.count(",") == 1:
                 yield words_of(_given_name_first(bare)), Form.ENTITY, node
-            if node not in not_people and (surname := _surname(bare)):
+            if node not in not_people and (surname := surname_of(bare)):
                 bearers[surname].append(node)
                 given_names[tuple(words[:1])] += "," not in bare
     for surname, nodes in bearers.items():
@@ -116,7 +116,7 @@ def _given_name_first(name: str) -> str:
     return name if given.strip(" .") in ("", "Jr", "Sr", "Inc") else f"{given} {family}"
 
 
-def _surname(name: str) -> tuple[str, ...]:
+def surname_of(name: str) -> tuple[str, ...]:
     """The family name, with its particles; empty where the name is not shaped like a person's."""
     if UNSPACED_RUN.match(name):
         return tuple(words_of(name.rpartition("·")[2])) if "·" in name else ()

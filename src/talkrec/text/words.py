@@ -74,7 +74,7 @@ class Lexicon:
     def rarity(self, words: Sequence[str]) -> float:
         """Roughly -log10 of the chance to meet this phrase at a given place in everyday text."""
         if UNSPACED_RUN.fullmatch(joined := "".join(words)):
-            words = self._segment(joined)
+            words = self.segment(joined)
         rarities = [self._word_rarity(word) for word in words]
         # Words that follow each other in a name also tend to do so in ordinary speech.
         return max(sum(rarities) - COLLOCATION * (len(words) - 1), *rarities)
@@ -88,7 +88,7 @@ class Lexicon:
         frequency = self.frequencies.get(word)
         return -math.log10(frequency) if frequency else min(UNLISTED_RARITY, 2.5 + len(word))
 
-    def _segment(self, characters: str) -> list[str]:
+    def segment(self, characters: str) -> list[str]:
         words = []
         while characters:
             size = next((n for n in (4, 3, 2) if characters[:n] in self.frequencies), 1)

@@ -1,0 +1,1 @@
+"""The default recommender: signals from text, graph and behaviour, joined by a reranker."""

@@ -1,0 +1,159 @@
+"""Learns how far to trust each signal: a linear model drawn to a prior, then boosted trees.
+
+With no chats the prior ranks alone. Both parts fit a softmax over each turn's candidates, and
+the trees stop on the latest turns, so they add only what holds up.
+"""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import optimize
+
+from talkrec.models.hybrid.rows import Floats
+from talkrec.models.hybrid.signals import GROUPS, SIGNALS
+from talkrec.models.stages import State
+from talkrec.nn.sparse import Indices
+
+PRIOR = {
+    "count_likes": 0.4,
+    "liked_together_named": 3.0,
+    "together_named": 2.0,
+    "count_offered_lately": 0.4,
+    "shares_named": 3.0,
+    "shares_last": 1.0,
+    "shares_category": 2.0,
+    "has_said": 0.7,
+    "has_asked": 0.7,
+    "has_said_rare": 3.0,
+    "linked_last": 1.0,
+    "centrality": 0.7,
+    "words_user": 0.7,
+    "words_latest": 0.5,
+    "words_named": 0.5,
+    "topic": 1.0,
+    "meaning_named": 2.5,
+    "meaning_words": 2.0,
+    "meaning_latest": 1.0,
+    "year_gap": -0.3,
+    "was_named": -3.0,
+}
+PRIOR_WEIGHTS = np.array([PRIOR.get(name, 0) for name in SIGNALS], dtype=np.float32)
+PRIOR_PULL = 3.0
+MAX_LINEAR_ROWS = 500_000
+MIN_TURNS_FOR_TREES = 300
+HELD_OUT_SHARE = 0.15
+TREE_SETTINGS = {
+    "learning_rate": 0.08,
+    "num_leaves": 31,
+    "min_data_in_leaf": 50,
+    "min_sum_hessian_in_leaf": 10,
+    "lambda_l2": 30,
+    "feature_fraction": 0.5,
+    "max_bin": 63,
+    "deterministic": True,
+    "force_col_wise": True,
+    "metric": "None",
+    "verbosity": -1,
+}
+LINEAR = np.array([name not in ("year", *GROUPS["turn"]) for name in SIGNALS])
+
+
+class Turns(NamedTuple):
+    """The candidates of some turns, one turn after another, oldest first."""
+
+    signals: Floats
+    labels: Floats
+    offsets: Floats
+    """The log of how many candidates a row stands for, where only a sample was kept."""
+    sizes: Indices
+
+    def between(self, start: int, end: int) -> "Turns":
+        rows = slice(self.sizes[:start].sum(), self.sizes[:end].sum())
+        return Turns(
+            self.signals[rows], self.labels[rows], self.offsets[rows], self.sizes[start:end]
+        )
+
+    def softmax(self, scores: Floats) -> tuple[float, Floats, Floats]:
+        """The cross-entropy, and its first and second derivative by each score."""
+        starts = self.sizes.cumsum() - self.sizes
+        scores = scores + self.offsets
+        scores -= np.maximum.reduceat(scores, starts).repeat(self.sizes)
+        scores -= np.log(np.add.reduceat(np.exp(scores), starts)).repeat(self.sizes)
+        chances = np.exp(scores)
+        expected = chances * np.add.reduceat(self.labels, starts).repeat(self.sizes)
+        loss = -float((scores * self.labels).sum(dtype=np.float64))
+        return loss, expected - self.labels, expected * (1 - chances)
+
+
+class Reranker:
+    def __init__(self, state: State) -> None:
+        # By name, so that a later release can add signals and still open this model.
+        self.columns = [SIGNALS.index(name) for name in state["signals"]]
+        self.weights: Floats = state["weights"]
+        self.trees = None
+        if state["trees"]:
+            import lightgbm  # slow to import
+
+            self.trees = lightgbm.Booster(model_str=state["trees"])
+
+    def scores(self, signals: Floats) -> Floats:
+        signals = signals[:, self.columns]
+        scores = np.einsum("rs,s->r", signals, self.weights)
+        if self.trees is None or not len(signals):
+            return scores
+        return scores + np.asarray(self.trees.predict(signals, raw_score=True), dtype=np.float32)
+
+
+def fit_reranker(blocks: Sequence[State], trees: int, seed: int) -> State:
+    state = {"signals": SIGNALS, "weights": PRIOR_WEIGHTS, "trees": ""}
+    if not any(len(block["sizes"]) for block in blocks):
+        return state
+    turns = Turns(*(np.concatenate([block[name] for block in blocks]) for name in Turns._fields))
+    count = len(turns.sizes)
+    latest = int(MAX_LINEAR_ROWS / turns.sizes.mean())
+    state["weights"] = weights = _fit_weights(turns.between(max(count - latest, 0), count))
+    if trees and count >= MIN_TURNS_FOR_TREES:
+        turns = turns._replace(offsets=turns.offsets + turns.signals @ weights)
+        split = int(count * (1 - HELD_OUT_SHARE))
+        state["trees"] = _fit_trees(
+            turns.between(0, split), turns.between(split, count), trees, seed
+        )
+    return state
+
+
+def _fit_weights(turns: Turns) -> Floats:
+    # Steps are in standard deviations, so that the pull is the same on every signal.
+    scales = (LINEAR / np.maximum(turns.signals.std(0), 0.1)).astype(np.float32)
+
+    def objective(steps: Floats) -> tuple[float, Floats]:
+        weights = PRIOR_WEIGHTS + scales * steps.astype(np.float32)
+        loss, slopes, _ = turns.softmax(turns.signals @ weights)
+        gradient = scales * (slopes @ turns.signals) + 2 * PRIOR_PULL * steps
+        return loss + PRIOR_PULL * steps @ steps, gradient
+
+    start = np.zeros(len(SIGNALS))
+    best = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 80})
+    return (PRIOR_WEIGHTS + scales * best.x).astype(np.float32)
+
+
+def _fit_trees(train: Turns, held_out: Turns, rounds: int, seed: int) -> str:
+    import lightgbm  # slow to import
+
+    def objective(scores: Floats, _: Any) -> tuple[Floats, Floats]:
+        return train.softmax(scores.astype(np.float32))[1:]
+
+    def loss(scores: Floats, _: Any) -> tuple[str, float, bool]:
+        return "loss", held_out.softmax(scores)[0] / held_out.labels.sum(), False
+
+    data = lightgbm.Dataset(train.signals, train.labels)
+    booster = lightgbm.train(
+        {**TREE_SETTINGS, "objective": objective, "seed": seed},
+        data,
+        rounds,
+        valid_sets=[data.create_valid(held_out.signals, held_out.labels)],
+        feval=loss,
+        callbacks=[lightgbm.early_stopping(40, verbose=False)],
+    )
+    gains = booster.best_score["valid_0"]["loss"] < loss(np.zeros_like(held_out.labels), None)[1]
+    return booster.model_to_string() if gains else ""

@@ -1,0 +1,96 @@
+"""What every model that ranks items must do. Subclass `RankerContract` and give it a `name`."""
+
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import talkrec
+from talkrec.assistant.recommender import Recommender
+from talkrec.data.context import Context
+from talkrec.data.conversation import Message
+from talkrec.evaluation.predictions import set_exam, sit_exam
+from talkrec.testing.bookshop import BOOKS, write_bookshop
+
+REQUEST = "I loved the amber ledger, it was so puzzling"
+
+
+class RankerContract:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def name(cls) -> str:
+        raise NotImplementedError("Override this fixture with the model's registered name.")
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def settings(cls) -> Mapping[str, object]:
+        return {}
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def home(cls, name: str, tmp_path_factory: pytest.TempPathFactory) -> Path:
+        return write_bookshop(tmp_path_factory.mktemp(name) / "data").parent
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def trained(cls, name: str, settings: Mapping[str, object], home: Path) -> Recommender:
+        return talkrec.train(home / "data", home / "model", model=name, settings=settings)
+
+    def test_offers_distinct_real_items_best_first(self, trained: Recommender) -> None:
+        items = trained.recommend(REQUEST, top=100)
+        scores = [item.score for item in items]
+        assert sorted(item.id for item in items) == [b["id"] for b in BOOKS if b["id"] != "b10"]
+        assert scores == sorted(scores, reverse=True)
+        assert np.isfinite(scores).all()
+        assert all(item.reason for item in items)
+
+    @pytest.mark.parametrize("chat", ["", "zxqv blorp", "你好", []])
+    def test_answers_when_nothing_is_understood(self, trained: Recommender, chat: str) -> None:
+        assert len(trained.recommend(chat, top=3)) == 3
+
+    @pytest.mark.parametrize("rows", [[], [30], [1, 9, 17]])
+    def test_ranks_only_allowed_items(self, trained: Recommender, rows: list[int]) -> None:
+        allowed = np.isin(np.arange(len(BOOKS)), rows)
+        [ranking] = trained.model.rank([trained.context(REQUEST)], 10, [allowed])
+        assert sorted(ranking.items) == rows
+
+    def test_batch_mates_change_nothing(self, trained: Recommender) -> None:
+        contexts = [Context(), trained.context(REQUEST), trained.context("a fantasy by petrov")]
+        allowed = [np.ones(len(BOOKS), dtype=bool)]
+        together = trained.model.rank(contexts, 5, allowed * 3)
+        for context, ranking in zip(contexts, together, strict=True):
+            [alone] = trained.model.rank([context], 5, allowed)
+            assert alone.scores == pytest.approx(ranking.scores, abs=1e-3)
+
+    def test_folder_stands_alone(self, trained: Recommender, home: Path, tmp_path: Path) -> None:
+        moved = shutil.copytree(home / "model", tmp_path / "moved")
+        assert {path.suffix for path in moved.iterdir()} == {".json", ".safetensors"}
+        assert talkrec.load(moved).recommend(REQUEST) == trained.recommend(REQUEST)
+
+    def test_same_seed_gives_the_same_model(
+        self, trained: Recommender, name: str, settings: Mapping[str, object], home: Path
+    ) -> None:
+        again = talkrec.train(home / "data", home / "again", model=name, settings=settings)
+        assert again.recommend(REQUEST) == trained.recommend(REQUEST)
+
+    def test_target_and_later_turns_change_no_ranking(
+        self, trained: Recommender, home: Path
+    ) -> None:
+        dataset = talkrec.load_dataset(home / "data")
+        other_ending = (Message("assistant", "Read The Woven Lantern, a fantasy by Hana Petrov."),)
+        changed = [
+            replace(c, messages=c.messages[:1] + other_ending) for c in dataset.split("test")
+        ]
+        exam = set_exam(dataset, "test")
+        other = set_exam(replace(dataset, splits={**dataset.splits, "test": changed}), "test")
+        assert [e.targets for e in exam.examples[::2]] != [e.targets for e in other.examples]
+        assert sit_exam(trained, exam)[::2] == sit_exam(trained, other)
+
+    def test_learns_the_planted_pattern(self, trained: Recommender, home: Path) -> None:
+        result = talkrec.evaluate(trained, home / "data")
+        # Seven books share the shelf of the one named, so a top 10 can hold them all.
+        assert result["recommend"]["new"]["recall@10"] > 0.95
+        assert result["popularity"]["new"]["recall@10"] < 0.6

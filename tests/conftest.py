@@ -1,0 +1,52 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+import talkrec
+from talkrec.testing.bookshop import write_bookshop
+
+pytest.register_assert_rewrite("talkrec.testing.contract")
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    folder = os.environ.get("TALKREC_CORPORA")
+    if not folder:
+        pytest.skip("set TALKREC_CORPORA to the folder of public corpora")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def redial(corpora, tmp_path_factory):
+    out = tmp_path_factory.mktemp("redial") / "data"
+    return talkrec.load_dataset(talkrec.convert("redial", out, source=corpora))
+
+
+@pytest.fixture(scope="session")
+def bookshop(tmp_path_factory):
+    return write_bookshop(tmp_path_factory.mktemp("bookshop") / "data")
+
+
+@pytest.fixture(scope="session")
+def kbrd_folder(bookshop, tmp_path_factory):
+    out = tmp_path_factory.mktemp("kbrd") / "model"
+    talkrec.train(bookshop, out, model="kbrd")
+    return out
+
+
+@pytest.fixture
+def folder_of(tmp_path_factory):
+    """Makes a dataset folder: `folder_of(catalog_csv="...", chats_jsonl=b"...")`."""
+
+    def make(**files):
+        folder = tmp_path_factory.mktemp("data")
+        for key, content in files.items():
+            name = ".".join(key.rsplit("_", 1)).replace("_", "-")
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return folder
+
+    return make
