@@ -21,6 +21,12 @@ def corpora():
 
 
 @pytest.fixture(scope="session")
+def needs_hub():
+    if os.environ.get("HF_HUB_OFFLINE"):
+        pytest.skip("HF_HUB_OFFLINE is set, and this test downloads a text encoder")
+
+
+@pytest.fixture(scope="session")
 def redial(corpora, tmp_path_factory):
     out = tmp_path_factory.mktemp("redial") / "data"
     return talkrec.load_dataset(talkrec.convert("redial", out, source=corpora))

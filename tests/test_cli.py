@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -76,6 +77,21 @@ def test_names_in_a_report_stay_text(bookshop, kbrd_folder, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert "&lt;script&gt;" in page
     assert "<script>" not in page
+
+
+def test_the_demo_carries_on_offline(tmp_path):
+    environment = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    arguments = [sys.executable, "-m", "talkrec", "demo"]
+    result = subprocess.run(arguments, capture_output=True, text=True, check=True, env=environment)
+    assert "goes on without it" in result.stderr
+    assert result.stdout.count("directed by Hayao Miyazaki") == 3
+
+
+def test_update_reports_its_changes(bookshop, kbrd_folder, tmp_path):
+    (tmp_path / "prices.csv").write_text("id,title,price\nb00,The Amber Compass,$2")
+    model = shutil.copytree(kbrd_folder, tmp_path / "model")
+    report = run("update", model, "--catalog", tmp_path / "prices.csv", "--partial")
+    assert report == "0 added, 1 edited, 0 withdrawn.\n"
 
 
 def test_models_lists_settings():

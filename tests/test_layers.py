@@ -9,10 +9,11 @@ from torch.testing import assert_close
 from torch_geometric.nn import FastRGCNConv, RGCNConv
 
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
-from talkrec.models.graph_recommender import Batch, cross_entropy
+from talkrec.models.graph_recommender import Batch
 from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation, binary_cross_entropy
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
+from talkrec.nn.losses import cross_entropy
 from talkrec.nn.pooling import AttentionPool
 
 NODES, DIM, BASES = 60, 8, 3

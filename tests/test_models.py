@@ -13,6 +13,11 @@ class TestEveryRegisteredModel(RankerContract):
     def name(cls, request):
         return request.param
 
+    @pytest.fixture(scope="class")
+    @classmethod
+    def settings(cls, name):
+        return {"encoder": "none"} if name == "hybrid" else {}
+
     def test_learns_the_planted_pattern(self, name, trained, home):
         if name == "popularity":
             result = talkrec.evaluate(trained, home / "data")

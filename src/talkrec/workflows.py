@@ -4,19 +4,28 @@ import logging
 import shutil
 from collections.abc import Mapping
 from contextlib import ExitStack
+from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
 
 from talkrec.assistant.recommender import Recommender
+from talkrec.data.catalog_update import Changes, merged, read_newer
 from talkrec.data.context import examples_of, with_history
 from talkrec.data.dataset import Dataset, fingerprint, load_dataset
 from talkrec.data.folders import beside, check_free, sole_writer
+from talkrec.data.graph import Graph
 from talkrec.errors import TalkrecError, counted, unknown_name
 from talkrec.models import DEFAULT_MODEL, model_class
 from talkrec.models.base import Model, TrainingData
 from talkrec.options import parse_options
 from talkrec.text.linker import Linker
-from talkrec.training.model_folder import Recipe, TrainedModel, TrainingRecord, write_model
+from talkrec.training.model_folder import (
+    Recipe,
+    TrainedModel,
+    TrainingRecord,
+    read_model,
+    write_model,
+)
 
 log = logging.getLogger(__name__)
 
@@ -79,6 +88,35 @@ def train(
             shutil.rmtree(trainer.work)
         trainer.accelerator.wait_for_everyone()
     return Recommender(trained, linker)
+
+
+def update(
+    model: str | Path, catalog: str | Path, *, partial: bool = False, force: bool = False
+) -> Changes:
+    """Brings a model folder in line with a catalogue file, without retraining.
+
+    Items that the file lacks are withdrawn, unless it is `partial`.
+    """
+    folder = Path(model)
+    with sole_writer(folder):
+        trained = read_model(folder)
+        old, recipe = trained.model, trained.recipe
+        newer, roles = read_newer(Path(catalog), recipe.dataset.catalog)
+        items, changes = merged(
+            old.graph.catalog, newer, roles, partial=partial, add_items=old.takes_new_items
+        )
+        on_offer = sum(old.graph.catalog.available)
+        left_out = sum(item_id not in newer.row_of for item_id in changes.withdrawn)
+        if left_out > on_offer / 2 and not force:
+            raise TalkrecError(
+                f"{catalog} leaves out {left_out:,} of the {on_offer:,} items on offer, which would "
+                "withdraw them. Pass --partial if it holds only changes, or --force if that is meant."
+            )
+        graph = Graph(items, old.graph.triples, None if old.takes_new_items else old.graph.entities)
+        updated = type(old)(old.config, graph, old.language)
+        updated.restore(old.state_for(graph))
+        write_model(folder, replace(trained, model=updated), keep_other_files=True)
+    return changes
 
 
 def prepare(dataset: Dataset) -> tuple[Linker, TrainingData]:

@@ -23,6 +23,8 @@ CAUSES = {
     "en": {
         "popular": "often recommended",
         "chats": "fits what was recommended in similar conversations",
+        "liked": "liked by many people",
+        "connected": "well connected in the catalogue",
         "topic": "its text matches what you asked for",
         "similar": "its text is like that of what was named",
         "together": "often comes up together with what was named",
@@ -33,6 +35,8 @@ CAUSES = {
     "zh": {
         "popular": "经常被推荐",
         "chats": "与相似对话中的推荐相符",
+        "liked": "很多人喜欢",
+        "connected": "在目录中关联较多",
         "topic": "内容符合你的要求",
         "similar": "内容与提到的相近",
         "together": "经常与提到的一起出现",

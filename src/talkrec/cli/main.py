@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -49,8 +50,15 @@ def demo() -> None:
     """Train on the built-in sample, and answer a few requests."""
     from tempfile import TemporaryDirectory
 
+    from talkrec.text.sentence_encoder import EncoderUnavailableError
+
     with TemporaryDirectory() as folder:
-        recommender = talkrec.train(talkrec.SAMPLE, Path(folder) / "model")
+        out = Path(folder) / "model"
+        try:
+            recommender = talkrec.train(talkrec.SAMPLE, out)
+        except EncoderUnavailableError:
+            log.warning("The text encoder cannot be downloaded, so the demo goes on without it.")
+            recommender = talkrec.train(talkrec.SAMPLE, out, settings={"encoder": "none"})
     for request in DEMO_REQUESTS:
         print(f"\n> {request}")
         _print_items(recommender.recommend(request, top=3))
@@ -128,6 +136,31 @@ def train(
     log.info("Wrote %s.", out)
 
 
+@app.command()
+def update(
+    model: ModelFolder,
+    catalog: Annotated[Path, Option(help="The catalogue as it is now.")],
+    partial: Annotated[
+        bool, Option("--partial", help="The file holds only changes: keep the items that it lacks.")
+    ] = False,
+    force: Annotated[
+        bool, Option("--force", help="Go ahead even if most items would be withdrawn.")
+    ] = False,
+) -> None:
+    """Add, edit and withdraw items, without retraining."""
+    changes = talkrec.update(model, catalog, partial=partial, force=force)
+    print(
+        f"{len(changes.added):,} added, {len(changes.edited):,} edited, "
+        f"{len(changes.withdrawn):,} withdrawn."
+    )
+    if changes.not_added:
+        log.warning(
+            "New items left out: %d. This model ranks only those that it was trained with: "
+            "retrain it, or use hybrid.",
+            len(changes.not_added),
+        )
+
+
 @app.command("eval")
 def evaluate(
     model: ModelFolder,
@@ -141,8 +174,6 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score a model, beside Popularity."""
-    import os
-
     if predictions is None and os.access(model.resolve().parent, os.W_OK):
         name = f"{model.resolve().name}.{split}{'.history' * history}.predictions.jsonl"
         predictions = model.resolve().parent / name

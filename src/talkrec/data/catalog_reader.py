@@ -22,13 +22,16 @@ EDITION_NOTE = re.compile(
 )
 
 
-def read_catalog(path: Path, stated: CatalogSettings) -> tuple[Catalog, CatalogSettings]:
+def read_catalog_table(path: Path, stated: CatalogSettings) -> Table:
+    return read_table(path, HEADER_NAMES | {column_key(stated.title or "title")})
+
+
+def catalog_from(table: Table, stated: CatalogSettings) -> tuple[Catalog, CatalogSettings]:
     """The catalogue, and the settings by which it was read."""
-    table = read_table(path, HEADER_NAMES | {column_key(stated.title or "title")})
     roles = infer_roles(table, stated)
     if not table.lines:
-        raise TalkrecError(f"Cannot read {path}: it has a header but no items.")
-    problems = Problems(path)
+        raise TalkrecError(f"Cannot read {table.path}: it has a header but no items.")
+    problems = Problems(table.path)
 
     def cells(name: str | None) -> list[str]:
         return table.optional([name or ""])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from talkrec.data.catalog import Catalog
-from talkrec.data.catalog_reader import read_catalog
+from talkrec.data.catalog_reader import catalog_from, read_catalog_table
 from talkrec.data.chat_logs import read_chats
 from talkrec.data.chat_records import RecordReader
 from talkrec.data.conversation import Conversation
@@ -69,8 +69,7 @@ def load_dataset(folder: str | Path) -> Dataset:
     stated = read_settings(find("dataset.toml"))
     catalog, roles = Catalog(), stated.catalog
     if catalog_file := find("catalog.csv") or find("catalogue.csv"):
-        catalog, roles = read_catalog(catalog_file, stated.catalog)
-    no_catalog = TalkrecError(f"{folder} has no catalog.csv. Add one, with a title column.")
+        catalog, roles = catalog_from(read_catalog_table(catalog_file, roles), roles)
 
     logs = [path for name in ("chats.jsonl", "chats.csv") if (path := find(name))]
     split_files = sorted(path for path in folder.iterdir() if SPLIT_FILE.fullmatch(path.name))
@@ -79,7 +78,7 @@ def load_dataset(folder: str | Path) -> Dataset:
     splits = _read_splits(logs, split_files, reader, stated.chats)
     conversations = [conversation for split in splits.values() for conversation in split]
     if not catalog_file and not any(map(_has_facts, conversations)):
-        raise no_catalog
+        raise TalkrecError(f"{folder} has no catalog.csv. Add one, with a title column.")
 
     triples = read_triples(path, catalog) if (path := find("triples.csv")) else []
     concepts = read_triples(path) if (path := find("concepts.csv")) else []

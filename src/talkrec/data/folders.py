@@ -64,7 +64,8 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
     try:
         yield draft
         for path in draft.iterdir():
-            flush_to_disk(path)
+            if path.is_file() and not path.is_symlink() and os.access(path, os.W_OK):
+                flush_to_disk(path)
         if folder.exists():
             folder.rename(earlier)
         draft.rename(folder)

@@ -74,12 +74,12 @@ class Graph:
             return self.catalog.titles[node]
         return self.entities[node - self.num_items]
 
+    def reference(self, node: int) -> str:
+        """A node as `triples.csv` names it."""
+        return ITEM_PREFIX + self.catalog.ids[node] if node < self.num_items else self.name(node)
+
     def triple(self, edge: int) -> Triple:
-        """An edge as `triples.csv` would hold it."""
-        head, tail = (
-            ITEM_PREFIX + self.catalog.ids[node] if node < self.num_items else self.name(node)
-            for node in (int(self.heads[edge]), int(self.tails[edge]))
-        )
+        head, tail = self.reference(self.heads[edge]), self.reference(self.tails[edge])
         return head, self.relations[self.kinds[edge]], tail
 
     def nodes_in(self, other: "Graph") -> NDArray[np.int64]:

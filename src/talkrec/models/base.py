@@ -43,6 +43,7 @@ class Model(ABC):
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {}
     tasks: ClassVar[tuple[str, ...]] = ("recommend",)
     needs_chats: ClassVar[bool] = True
+    takes_new_items: ClassVar[bool] = False
 
     def __init__(self, config: Any, graph: Graph, language: str) -> None:
         self.config = config
@@ -67,9 +68,12 @@ class Model(ABC):
     ) -> list[Ranking]:
         """For each context, the best `top` of its allowed items."""
 
-    def state_for(self, graph: Graph) -> State | None:
-        """The state for a graph with the same items and more; None if that needs retraining."""
-        return None
+    def state_for(self, graph: Graph) -> State:
+        """The state for an updated graph, in which old items keep their rows.
+
+        Unless the model `takes_new_items`, that graph has the very same nodes.
+        """
+        return self.state()
 
     @property
     def learns_from_valid(self) -> bool:

@@ -18,6 +18,7 @@ from talkrec.models.base import Scorer, TrainingData
 from talkrec.models.stages import GradientStage, Place, Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
+from talkrec.nn.losses import cross_entropy
 from talkrec.nn.sparse import Indices
 from talkrec.options import Options
 
@@ -69,11 +70,6 @@ class GraphNetwork(nn.Module):
     @abstractmethod
     def scores(self, batch: Batch) -> Tensor:
         """[turns, items]"""
-
-
-def cross_entropy(scores: Tensor, targets: Bags) -> Tensor:
-    """[turns]: summed over a turn's targets, which all share one softmax."""
-    return -targets.total(targets.pick(scores.log_softmax(1)))
 
 
 class GraphRecommender(Scorer):

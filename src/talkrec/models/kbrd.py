@@ -9,9 +9,9 @@ from talkrec.models.graph_recommender import (
     GraphNetwork,
     GraphRecommender,
     GraphRecommenderConfig,
-    cross_entropy,
 )
 from talkrec.nn.graph_encoders import FixedVectors
+from talkrec.nn.losses import cross_entropy
 from talkrec.nn.pooling import AttentionPool
 
 

@@ -17,12 +17,12 @@ from talkrec.models.graph_recommender import (
     GraphNetwork,
     GraphRecommender,
     GraphRecommenderConfig,
-    cross_entropy,
     renumbered,
 )
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder
+from talkrec.nn.losses import cross_entropy
 from talkrec.nn.pooling import AttentionPool
 from talkrec.nn.sparse import Indices
 from talkrec.text.words import lexicon_of, words_of

@@ -12,6 +12,7 @@ import talkrec
 from talkrec.assistant.recommender import Recommender
 from talkrec.data.context import Context
 from talkrec.data.conversation import Message
+from talkrec.data.writing import write_catalog
 from talkrec.evaluation.predictions import set_exam, sit_exam
 from talkrec.testing.bookshop import BOOKS, write_bookshop
 
@@ -88,6 +89,21 @@ class RankerContract:
         other = set_exam(replace(dataset, splits={**dataset.splits, "test": changed}), "test")
         assert [e.targets for e in exam.examples[::2]] != [e.targets for e in other.examples]
         assert sit_exam(trained, exam)[::2] == sit_exam(trained, other)
+
+    def test_update_withdraws_and_edits(
+        self, trained: Recommender, home: Path, tmp_path: Path
+    ) -> None:
+        best = trained.recommend(REQUEST)[0].id
+        books = [
+            {**book, "price": "3", "author": "Ivo Newcomb"} for book in BOOKS if book["id"] != best
+        ]
+        write_catalog(tmp_path, books[::-1])
+        folder = shutil.copytree(home / "model", tmp_path / "model")
+        assert talkrec.update(folder, tmp_path / "catalog.csv").withdrawn == [best]
+        updated = talkrec.load(folder)
+        offered = updated.recommend(f"{REQUEST}. Anything by Ivo Newcomb?", top=100)
+        assert {item.id for item in offered} == {book["id"] for book in books} - {"b10"}
+        assert updated.catalog.numbers["price"][updated.catalog.row_of["b10"]] == 3
 
     def test_learns_the_planted_pattern(self, trained: Recommender, home: Path) -> None:
         result = talkrec.evaluate(trained, home / "data")

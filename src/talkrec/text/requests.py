@@ -1,6 +1,7 @@
 """What a user's turn asks for: entities such as an author or a genre, and topic words."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from talkrec.data.context import Turn
@@ -13,18 +14,27 @@ TURNED_DOWN = re.compile(
     r"|不|别|除了|讨厌).*?(?=[.,;!?\n，。；！？]|\bbut\b|\bi (?:want|like|love|prefer)\b|$)",
     re.IGNORECASE,
 )
-ASKING = re.compile(
-    r"\b(?:want|need|looking|mood|recommend\w*|suggest\w*|something|anything|any|show|find|give"
-    r"|got|about|prefer|please|instead|i['’]?d like|would like)\b|^\W*(?:an?|some)\b"
-    r"|想|要|推荐|有没有|关于|来[一点个]",
+CLAUSE = r"(?P<topic>.+?)(?=[.,;!?\n，。；！？]|\b(?:but|like|that|to|for|because|so|if|i|you)\b|$)"
+# "about X" states a subject outright. What follows "I want" may be one, or may be small talk.
+SUBJECT = re.compile(
+    r"(?:(?<!what )(?<!how )(?<!heard )(?<!talk )(?<!know )(?<!sure )\babout|\binvolving|\bset in"
+    rf"|\bsomething (?:with|on)|关于)\s*{CLAUSE}",
     re.IGNORECASE,
 )
+WANTED = re.compile(
+    r"(?:\b(?:want|need|looking for|mood for|recommend|suggest|show me|find|give me|prefer"
+    r"|(?:i['’]?d|would) like|(?:what|how) about)(?: to \w+)?\b|\b(?:something|anything|any)\b"
+    rf"|^\W*(?:an?|some)\b|想[看要听读吃去]?|推荐|有没有){CLAUSE}",
+    re.IGNORECASE,
+)
+MAX_BARE_REQUEST_LENGTH = 40
 # Words that frame a request and say nothing of its subject.
 FRAME = """
     recommend recommendation suggest suggestion looking want need mood prefer please thanks thank
     hello hi hey ok okay yes yeah sure something anything another other else similar kind type sort
     maybe actually instead rather really good great nice best favorite favourite interested idea
     show find give tell help watch read listen play buy seen heard enjoy today tonight tomorrow
+    lot bit little few either both also anymore right now watching new newer old older recent cool
     movie film book novel story song album product item thing stuff place title genre
     推荐 想要 有没有 关于 电影 小说 喜欢 一部 一本 一首 一些 一点 故事 谢谢 你好 看看 比较
 """
@@ -35,6 +45,8 @@ class Request(NamedTuple):
     entities: tuple[int, ...] = ()
     topics: tuple[str, ...] = ()
     """Terms."""
+    subjects: tuple[str, ...] = ()
+    """Those of the topics that were stated outright."""
 
 
 class RequestReader:
@@ -42,24 +54,32 @@ class RequestReader:
         self.analyser = analyser
         self._frame = {analyser.stem(word) for word in FRAME.split()}
 
-    def read(self, turn: Turn, *, opens: bool) -> Request:
-        """`opens` says that this is the user's first turn, where bare words are a request too."""
+    def read(self, turn: Turn, *, alone: bool) -> Request:
+        """A turn that is `alone` in its conversation may be bare search words."""
         refused = [match.span() for match in TURNED_DOWN.finditer(turn.text)]
-        entities = (
+        entities = dict.fromkeys(
             node
             for node, start, _ in turn.mentions
             if node not in turn.items and not any(low <= start < high for low, high in refused)
         )
-        topics: list[str] = []
+        characters = list(turn.text)
+        for start, end in [*refused, *(mention[1:] for mention in turn.mentions)]:
+            characters[start:end] = " " * (end - start)
+        text = "".join(characters)
+        subjects = self._terms(match["topic"] for match in SUBJECT.finditer(text))
+        phrases = [match["topic"] for match in WANTED.finditer(text)]
+        if alone and len(text) <= MAX_BARE_REQUEST_LENGTH:
+            phrases = phrases or [text]
         # Beside a title, other words describe that item more often than the one that is wanted.
-        if not turn.items and (opens or ASKING.search(turn.text)):
-            characters = list(turn.text)
-            for start, end in [*refused, *(mention[1:] for mention in turn.mentions)]:
-                characters[start:end] = " " * (end - start)
-            topics = [
-                term
-                for word in self.analyser.words("".join(characters))
-                if (term := self.analyser.stem(word)) not in self._frame
-                and self.analyser.lexicon.rarity([word]) > MIN_TOPIC_RARITY
-            ]
-        return Request(tuple(dict.fromkeys(entities)), tuple(dict.fromkeys(topics)))
+        wanted = () if turn.items else self._terms(phrases)
+        return Request(tuple(entities), tuple(dict.fromkeys(subjects + wanted)), subjects)
+
+    def _terms(self, phrases: Iterable[str]) -> tuple[str, ...]:
+        return tuple(
+            term
+            for phrase in phrases
+            for word in self.analyser.words(phrase)
+            if (term := self.analyser.stem(word)) not in self._frame
+            and self.analyser.lexicon.rarity([word]) > MIN_TOPIC_RARITY
+            and not (word.isascii() and len(word) < 3)
+        )

@@ -15,6 +15,10 @@ MAX_TOKENS = 64
 TOKENS_A_BATCH = 2048
 
 
+def encoder_for(language: str) -> str:
+    return ENGLISH_ENCODER if language == "en" else MULTILINGUAL_ENCODER
+
+
 class EncoderUnavailableError(TalkrecError):
     """The text encoder is neither on this machine nor to be had from the hub."""
 

@@ -1,6 +1,7 @@
 """The model folder: all that a trained model needs, with a checksum for each file."""
 
 import json
+import shutil
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,7 @@ class TrainedModel:
     record: TrainingRecord
 
 
-def write_model(folder: Path, trained: TrainedModel) -> None:
+def write_model(folder: Path, trained: TrainedModel, *, keep_other_files: bool = False) -> None:
     graph = trained.model.graph
     knowledge = {
         "catalog": {field.name: getattr(graph.catalog, field.name) for field in fields(Catalog)},
@@ -69,6 +70,15 @@ def write_model(folder: Path, trained: TrainedModel) -> None:
         "usage": vars(trained.usage),
     }
     with atomic_folder(folder) as draft:
+        if keep_other_files:
+            own = {MANIFEST, *FILES}
+            shutil.copytree(
+                folder,
+                draft,
+                symlinks=True,
+                ignore=lambda parent, _: own if Path(parent) == folder else (),
+                dirs_exist_ok=True,
+            )
         write_json(draft / KNOWLEDGE, knowledge)
         write_json(draft / TRAINING, trained.record.model_dump())
         write_state(draft, trained.model.state())

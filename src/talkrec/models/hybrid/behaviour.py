@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from talkrec.data.context import LinkedConversation
 from talkrec.data.ratings import Ratings
@@ -12,7 +12,6 @@ from talkrec.models.stages import State, nest, part
 
 NEIGHBOURS = 150
 MAX_BASKET = 300
-MAX_REGRESSED_ITEMS = 3000
 HALF_LIVES = (2000, 300)  # in conversations
 COUNTS = ("named", "offered", "offered_lately", "offered_just_now", "named_by_users_lately")
 
@@ -26,10 +25,8 @@ class Behaviour:
         self.counts: Floats = np.pad(chats["counts"], ((0, 0), (0, added)))
         """[COUNTS, items]"""
         self.likes: Floats = np.pad(ratings["likes"], (0, added))
-        tables = [part(name, chats) for name in ("together", "regression", "following")]
-        self.tables = [
-            Rows(**table).padded(items) for table in (*tables, part("together", ratings))
-        ]
+        self.together = Rows(**part("together", chats)).padded(items)
+        self.liked_together = Rows(**part("together", ratings)).padded(items)
         self.fame = self.counts[2] + self.likes / max(self.likes.mean(), 1)
 
 
@@ -52,20 +49,10 @@ def count_chats(chats: Sequence[LinkedConversation], items: int) -> State:
         lately @ by_users,
     ]
 
-    steps = [
-        (before, after)
-        for chat in chats
-        for naming in [[turn.items[:MAX_BASKET] for turn in chat.turns if turn.items]]
-        for before, after in zip(naming, naming[1:], strict=False)
-    ]
-    before, after = (count_matrix((step[side] for step in steps), items) for side in (0, 1))
-    following = _without_diagonal(before.T @ after).multiply(1 / (before.sum(0) + 5)[:, None])
     weighted = _capped(baskets).multiply(np.sqrt(0.2 + lately)[:, None]).tocsr()
     return {
         "counts": np.array(counts, dtype=np.float32),
         **nest("together", _cosine_neighbours(weighted).state()),
-        **nest("regression", _regression(weighted).state()),
-        **nest("following", Rows.of(following, NEIGHBOURS).state()),
     }
 
 
@@ -101,15 +88,3 @@ def _cosine_neighbours(baskets: sparse.csr_array, block: int = 2000) -> Rows:
         for start in range(0, items, block)
     ]
     return Rows.of(sparse.vstack([rows.matrix(items) for rows in blocks]))
-
-
-def _regression(baskets: sparse.csr_array, penalty: float = 60.0) -> Rows:
-    """EASE (Steck, 2019) among a fixed number of the most named items."""
-    counts, items = baskets.sum(0), baskets.shape[1]
-    kept = np.argsort(-counts, kind="stable")[: min(MAX_REGRESSED_ITEMS, np.count_nonzero(counts))]
-    gram = (baskets[:, kept].T @ baskets[:, kept]).toarray().astype(np.float32)
-    inverse = linalg.inv(gram + penalty * np.eye(len(kept), dtype=np.float32))
-    weights = -inverse / inverse.diagonal()
-    pairs = sparse.coo_array(np.where(weights > 5e-4, weights, 0))
-    matrix = sparse.csr_array((pairs.data, (kept[pairs.row], kept[pairs.col])), (items, items))
-    return Rows.of(matrix, NEIGHBOURS)

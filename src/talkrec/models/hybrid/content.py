@@ -93,6 +93,9 @@ class Content:
         self.node_norms = np.sqrt(links @ self.node_rarity**2)
         self.is_category = np.zeros(graph.num_nodes, dtype=bool)
         self.is_category[list(category_nodes(graph))] = True
+        # Well-known items have well-known people, which says something before any chat does.
+        renown = np.log(np.maximum(self.items_per_node, 1)) * ~self.is_category
+        self.centrality = np.log1p(links @ renown)
 
         searchable = [term for term in self.term_numbers if term in words.numbers]
         self._searchable = np.array([self.term_numbers[term] for term in searchable], dtype=int)

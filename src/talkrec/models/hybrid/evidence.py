@@ -1,13 +1,13 @@
 """Turns a context into queries against the graph, the item texts and the behaviour tables."""
 
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from talkrec.data.context import Context
-from talkrec.models.hybrid.behaviour import Behaviour
 from talkrec.models.hybrid.reading import Reader
-from talkrec.models.hybrid.rows import Entries, Floats, Sums, unit
+from talkrec.models.hybrid.rows import Floats, Sums, unit
 from talkrec.models.hybrid.taste_network import WINDOW
 from talkrec.nn.sparse import Indices
 from talkrec.text.requests import Request
@@ -31,15 +31,11 @@ class Named(NamedTuple):
 class Evidence:
     """Everything here is worked out from the context alone, before any candidate is chosen."""
 
-    def __init__(self, context: Context, reader: Reader, behaviour: Behaviour) -> None:
+    def __init__(self, context: Context, reader: Reader) -> None:
         content = reader.content
         self.context = context
-        self.request, self.turns_since_request = reader.request(context)
+        self.request, self.faded = reader.request(context)
         self.named = items, weights, _ = _named_items(context)
-        self.together, self.regression, self.following, self.liked_together = (
-            table.mix(items, weights) for table in behaviour.tables
-        )
-
         shared = content.nodes.mix(items, weights / np.maximum(content.node_norms[items], 1e-6))
         self.shared_nodes = Sums(shared.keys, shared.values * content.node_rarity[shared.keys] ** 2)
         """[FOCUSES]: nodes that the named items have, the rare ones weighing most."""
@@ -53,9 +49,11 @@ class Evidence:
         latest = np.zeros(len(turns))
         latest[np.flatnonzero(by_user)[:1]] = 1
         shares = np.array([0.7**ages * by_user, latest, 0.5**ages * ~by_user], dtype=np.float32)
-        said = _entries([reading.search_terms for reading in readings])
-        liked = content.terms.mix(items, weights[[0, 2]])
-        terms = Sums(*said.summed(shares)).stacked(liked)
+        lists = [reading.search_terms for reading in readings]
+        owners = ages.repeat([len(numbers) for numbers in lists])
+        numbers = np.fromiter(chain.from_iterable(lists), dtype=np.int64)
+        said = Sums.of(owners, numbers, np.ones(len(numbers), dtype=np.float32), shares)
+        terms = said.stacked(content.terms.mix(items, weights[[0, 2]]))
         self.terms = Sums(terms.keys, terms.values * content.term_rarity[terms.keys] ** 2)
         """The user's words, their latest, the assistant's, and those of the items named and last."""
         self.topics = [content.synonyms(term) for term in self.request.topics]
@@ -67,7 +65,6 @@ class Evidence:
             np.concatenate([weights @ content.vectors[items], shares[:2] @ vectors])
         )
         """[FOCUSES, the user's words, their latest words]"""
-        self.last_reading = readings[0] if readings else None
 
 
 def _named_items(context: Context) -> Named:
@@ -107,9 +104,3 @@ def _said_nodes(context: Context, request: Request, num_items: int, named: Named
     nodes = np.array(sorted(rows), dtype=np.int64)
     table = np.array([rows[node] for node in nodes.tolist()], dtype=np.float32).reshape(-1, 2).T
     return Sums(nodes, table).stacked(Sums(named.items, named.weights[[0, 2]]))
-
-
-def _entries(lists: list[list[int]]) -> Entries:
-    columns = np.array([number for numbers in lists for number in numbers], dtype=np.int64)
-    owners = np.repeat(np.arange(len(lists)), [len(numbers) for numbers in lists])
-    return Entries(owners, columns, np.ones(len(columns), dtype=np.float32))

@@ -1,53 +1,77 @@
 """What the hybrid model takes from a turn's text, worked out once for each turn."""
 
+from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from talkrec.data.context import Context, Turn
+from talkrec.data.context import Context, Example, Turn
 from talkrec.models.hybrid.content import Content
 from talkrec.models.hybrid.rows import Floats
 from talkrec.text.requests import Request, RequestReader
 from talkrec.text.terms import Analyser
 
-MAX_TERMS = 200
+MAX_TEXT_LENGTH = 2000
+MAX_TOPICS = 10
+MAX_REQUEST_TURNS = 12
 
 
 class Reading(NamedTuple):
-    terms: list[str]
-    """Distinct, and without the titles that the turn names."""
     search_terms: list[int]
-    """Those that the catalogue has, by their numbers there."""
+    """Its terms that the catalogue has, by their numbers there."""
     vector: Floats
 
 
 class Reader:
-    def __init__(self, content: Content, analyser: Analyser) -> None:
+    def __init__(self, content: Content, analyser: Analyser, turns_kept: int | None = 4096) -> None:
         self.content, self.analyser = content, analyser
-        self._requests = RequestReader(analyser)
+        self.small_talk: set[str] = set()
         # Consecutive contexts share most of their turns.
+        self.terms = lru_cache(turns_kept)(self._terms)
         self.read = lru_cache(4096)(self._read)
-        self._request_in = lru_cache(4096)(self._requests.read)
-
-    def terms(self, turn: Turn) -> list[str]:
-        terms = self.analyser.terms(turn.text_without_items) + ["?"] * ("?" in turn.text)
-        return list(dict.fromkeys(terms))[-MAX_TERMS:]
+        self._request_in = lru_cache(4096)(RequestReader(analyser).read)
 
     def request(self, context: Context) -> tuple[Request, int]:
-        """The request that stands, and how many turns the user has taken since.
+        """The request that stands, and how far it has faded: 0 if it is all that was just said.
 
+        It fades once for each later turn of the user's, and once if it names an item as well.
         A later request takes its place, and so does naming an item.
         """
-        own = [turn for turn in context.turns if turn.role == "user"]
+        own = [turn for turn in context.turns[-MAX_REQUEST_TURNS:] if turn.role == "user"]
         for since, turn in enumerate(reversed(own)):
-            request = self._request_in(turn, opens=turn is own[0])
-            topics = tuple(t for t in request.topics[-10:] if len(self.content.synonyms(t)))
-            if request.entities or topics or turn.items:
-                return Request(request.entities, topics), since
+            entities, topics, subjects = self._request_in(turn, alone=len(context.turns) == 1)
+            topics = tuple(
+                term
+                for term in topics[-MAX_TOPICS:]
+                if (term in subjects or term not in self.small_talk)
+                and len(self.content.synonyms(term))
+            )
+            if entities or topics or turn.items:
+                return Request(entities, topics), since + bool(turn.items)
         return Request(), 0
+
+    def find_small_talk(self, examples: Iterable[Example]) -> list[str]:
+        """Terms that look like topics, but that the items offered in answer seldom have."""
+        asked: Counter[str] = Counter()
+        met: Counter[str] = Counter()
+        for example in examples:
+            for term in self._request_in(example.context.turns[-1], alone=True).topics:
+                asked[term] += 1
+                synonyms = self.content.synonyms(term)
+                met[term] += bool(
+                    self.content.terms.block(np.array(example.targets), synonyms).any()
+                )
+        return sorted(term for term, count in asked.items() if met[term] + 1 < 0.4 * (count + 1))
+
+    def _terms(self, turn: Turn) -> list[str]:
+        """Distinct, and without the titles that the turn names."""
+        text = turn.text_without_items[-MAX_TEXT_LENGTH:]
+        is_question = "?" in text or "？" in text
+        return list(dict.fromkeys(self.analyser.terms(text) + ["?"] * is_question))
 
     def _read(self, turn: Turn) -> Reading:
         terms, words, numbers = self.terms(turn), self.content.words, self.content.term_numbers
         vector = words.vectors[np.array(words.numbers_of(terms), dtype=np.int64)].sum(0)
-        return Reading(terms, [numbers[term] for term in terms if term in numbers], vector)
+        return Reading([numbers[term] for term in terms if term in numbers], vector)

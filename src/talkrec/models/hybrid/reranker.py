@@ -4,8 +4,8 @@ With no chats the prior ranks alone. Both parts fit a softmax over each turn's c
 the trees stop on the latest turns, so they add only what holds up.
 """
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from scipy import optimize
@@ -42,10 +42,11 @@ PRIOR_WEIGHTS = np.array([PRIOR.get(name, 0) for name in SIGNALS], dtype=np.floa
 PRIOR_PULL = 3.0
 MAX_LINEAR_ROWS = 500_000
 MIN_TURNS_FOR_TREES = 300
+SHORTLIST = 100
 HELD_OUT_SHARE = 0.15
 TREE_SETTINGS = {
     "learning_rate": 0.08,
-    "num_leaves": 31,
+    "num_leaves": 15,
     "min_data_in_leaf": 50,
     "min_sum_hessian_in_leaf": 10,
     "lambda_l2": 30,
@@ -65,8 +66,29 @@ class Turns(NamedTuple):
     signals: Floats
     labels: Floats
     offsets: Floats
-    """The log of how many candidates a row stands for, where only a sample was kept."""
+    """Added to each row's score."""
     sizes: Indices
+
+    @classmethod
+    def of(cls, turns: Iterable[tuple[Floats, Floats, Floats]]) -> Self | None:
+        """Joins the turns that have a target among their rows."""
+        kept = [turn for turn in turns if turn[1].any()]
+        if not kept:
+            return None
+        signals, labels, offsets = (
+            np.concatenate(c, dtype=np.float32) for c in zip(*kept, strict=True)
+        )
+        return cls(signals, labels, offsets, np.array([len(turn[1]) for turn in kept]))
+
+    def shortlisted(self, weights: Floats) -> "Turns":
+        def shorten(signals: Floats, labels: Floats) -> tuple[Floats, Floats, Floats]:
+            scores = signals @ weights
+            rows, inputs = _shortlist(signals, scores)
+            return inputs, labels[rows], scores[rows]
+
+        ends = self.sizes.cumsum()[:-1]
+        turns = Turns.of(map(shorten, np.split(self.signals, ends), np.split(self.labels, ends)))
+        return turns or self.between(0, 0)
 
     def between(self, start: int, end: int) -> "Turns":
         rows = slice(self.sizes[:start].sum(), self.sizes[:end].sum())
@@ -97,24 +119,46 @@ class Reranker:
 
             self.trees = lightgbm.Booster(model_str=state["trees"])
 
-    def scores(self, signals: Floats) -> Floats:
-        signals = signals[:, self.columns]
-        scores = np.einsum("rs,s->r", signals, self.weights)
-        if self.trees is None or not len(signals):
+    def weights_of(self, signals: Sequence[int]) -> Floats:
+        weights = np.zeros(len(SIGNALS), dtype=np.float32)
+        weights[self.columns] = self.weights
+        return weights[signals]
+
+    def scores(self, tables: Sequence[Floats]) -> list[Floats]:
+        """A score for each row of each table of signals."""
+        tables = [table[:, self.columns] for table in tables]
+        scores = [table @ self.weights for table in tables]
+        if self.trees is None or not any(map(len, tables)):
             return scores
-        return scores + np.asarray(self.trees.predict(signals, raw_score=True), dtype=np.float32)
+        rows, inputs = zip(*map(_shortlist, tables, scores), strict=True)
+        corrections = self.trees.predict(np.concatenate(inputs), raw_score=True)
+        ends = np.cumsum([len(own) for own in rows])
+        for own, chosen, correction in zip(
+            scores, rows, np.split(corrections, ends[:-1]), strict=True
+        ):
+            own[chosen] += correction - correction.min(initial=0)  # the shortlist stays ahead
+        return scores
+
+
+def _shortlist(signals: Floats, scores: Floats) -> tuple[Indices, Floats]:
+    """The rows that the trees see, and their signals with the linear model's verdict added."""
+    rows = np.argsort(-scores, kind="stable")[:SHORTLIST]
+    gaps = scores[rows] - scores[rows[:1]]
+    chances = np.exp(gaps) / np.exp(gaps).sum()
+    return rows, np.column_stack([signals[rows], gaps, chances])
 
 
 def fit_reranker(blocks: Sequence[State], trees: int, seed: int) -> State:
     state = {"signals": SIGNALS, "weights": PRIOR_WEIGHTS, "trees": ""}
-    if not any(len(block["sizes"]) for block in blocks):
+    if not (blocks := [block for block in blocks if block]):
         return state
     turns = Turns(*(np.concatenate([block[name] for block in blocks]) for name in Turns._fields))
     count = len(turns.sizes)
     latest = int(MAX_LINEAR_ROWS / turns.sizes.mean())
     state["weights"] = weights = _fit_weights(turns.between(max(count - latest, 0), count))
     if trees and count >= MIN_TURNS_FOR_TREES:
-        turns = turns._replace(offsets=turns.offsets + turns.signals @ weights)
+        turns = turns.shortlisted(weights)
+        count = len(turns.sizes)
         split = int(count * (1 - HELD_OUT_SHARE))
         state["trees"] = _fit_trees(
             turns.between(0, split), turns.between(split, count), trees, seed

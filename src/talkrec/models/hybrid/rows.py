@@ -1,4 +1,4 @@
-"""Sparse tables, read a few rows at a time, at a cost that does not grow with the catalogue."""
+"""Sparse tables, read a few rows at a time, with little overhead for each call."""
 
 from collections.abc import Iterable, Sequence
 from itertools import chain
@@ -15,31 +15,27 @@ from talkrec.nn.sparse import Indices
 
 Floats = NDArray[np.float32]
 
-
-class Entries(NamedTuple):
-    """The entries of some rows of a table."""
-
-    owners: Indices
-    """The position of each entry's row among the rows that were asked for."""
-    columns: Indices
-    values: Floats
-
-    def summed(self, weights: Floats) -> tuple[Indices, Floats]:
-        """The distinct columns, and their sums [variants, columns] under [variants, rows]."""
-        columns, places = np.unique(self.columns, return_inverse=True)
-        return columns, sum_by(places, weights[:, self.owners] * self.values, len(columns))
+MAX_SEARCHED_ROWS = 12
 
 
 class Sums(NamedTuple):
-    """A few sparse vectors over the same sorted keys."""
+    """A few sparse vectors over the same distinct keys."""
 
     keys: Indices
     values: Floats
     """[variants, keys]"""
 
+    @classmethod
+    def of(cls, owners: Indices, keys: Indices, values: Floats, weights: Floats) -> Self:
+        """Adds up entries by key. `weights` [variants, owners] weigh each owner's entries."""
+        distinct, places = _distinct(keys)
+        table = np.zeros((weights.shape[1], len(distinct)), dtype=np.float32)
+        table[owners, places] = values
+        return cls(distinct, weights @ table)
+
     def at(self, keys: Indices) -> Floats:
         """[variants, keys], with 0 for an absent key."""
-        found, places = find(self.keys, keys)
+        found, places = _find(self.keys, keys)
         values = np.zeros((len(self.values), len(keys)), dtype=np.float32)
         values[:, found] = self.values[:, places]
         return values
@@ -47,25 +43,20 @@ class Sums(NamedTuple):
     def stacked(self, *others: "Sums") -> "Sums":
         """The variants of all, over the keys of any."""
         parts = (self, *others)
-        keys = np.unique(np.concatenate([part.keys for part in parts]))
+        keys, places = _distinct(np.concatenate([part.keys for part in parts]))
         values = np.zeros((sum(len(part.values) for part in parts), len(keys)), dtype=np.float32)
-        row = 0
-        for part in parts:
-            values[row : row + len(part.values), keys.searchsorted(part.keys)] = part.values
-            row += len(part.values)
+        row = start = 0
+        for own_keys, own in parts:
+            values[row : row + len(own), places[start : start + len(own_keys)]] = own
+            row, start = row + len(own), start + len(own_keys)
         return Sums(keys, values)
-
-    def best(self, scores: Floats, allowed: NDArray[np.bool_], count: int) -> Indices:
-        """The allowed keys with the highest positive `scores`."""
-        usable = allowed[self.keys] & (scores > 0)
-        return self.keys[top_positions(np.where(usable, scores, -np.inf), count)]
 
 
 class Rows:
-    """A compressed sparse row matrix. SciPy's own products set up arrays as long as a row."""
+    """A compressed sparse row matrix. For a few rows, SciPy spends most of its time on checks."""
 
     def __init__(self, starts: Indices, columns: Indices, values: Floats) -> None:
-        self.starts, self.columns, self.values = starts, columns, values
+        self.starts, self.columns, self.values = starts, columns.astype(np.int64), values
         self.sizes = np.diff(starts)
 
     @classmethod
@@ -85,7 +76,8 @@ class Rows:
         return cls(starts, columns, values)
 
     def state(self) -> State:
-        return {"starts": self.starts, "columns": self.columns, "values": self.values}
+        columns = self.columns.astype(np.int32)
+        return {"starts": self.starts, "columns": columns, "values": self.values}
 
     def padded(self, rows: int) -> "Rows":
         """With empty rows added, to make up that many."""
@@ -95,35 +87,56 @@ class Rows:
     def matrix(self, width: int) -> sparse.csr_array:
         return sparse.csr_array((self.values, self.columns, self.starts), (len(self.sizes), width))
 
-    def entries(self, rows: Indices) -> Entries:
-        sizes = self.sizes[rows]
-        places = spans(self.starts[rows], sizes)
-        owners = np.repeat(np.arange(len(rows)), sizes)
-        return Entries(owners, self.columns[places], self.values[places])
+    def block(self, rows: Indices, columns: Indices) -> Floats:
+        """`table[rows][:, columns]`, dense."""
+        owners, entries = self._entries(rows)
+        found, places = _find(columns, self.columns[entries])
+        block = np.zeros((len(rows), len(columns)), dtype=np.float32)
+        block[owners[found], places] = self.values[entries[found]]
+        return block
 
     def mix(self, rows: Indices, weights: Floats) -> Sums:
         """`weights @ table[rows]`, for weights [variants, rows]."""
-        return Sums(*self.entries(rows).summed(weights))
+        owners, entries = self._entries(rows)
+        return Sums.of(owners, self.columns[entries], self.values[entries], weights)
 
     def dot(self, rows: Indices, queries: Sums) -> Floats:
         """`queries @ table[rows].T`, as [variants, rows]."""
-        owners, columns, values = self.entries(rows)
-        found, places = find(queries.keys, columns)
-        return sum_by(owners[found], queries.values[:, places] * values[found], len(rows))
+        return queries.values @ self.block(rows, queries.keys).T
+
+    def search(
+        self, rows: Indices, weights: Floats, allowed: NDArray[np.bool_], count: int
+    ) -> Indices:
+        """The allowed columns with the highest positive sums in `weights @ table[rows]`."""
+        heaviest = np.argsort(-weights, kind="stable")[:MAX_SEARCHED_ROWS]
+        owners, entries = self._entries(rows[heaviest])
+        columns, places = _distinct(self.columns[entries])
+        sums = np.bincount(places, weights[heaviest][owners] * self.values[entries])
+        return columns[top_positions(np.where(allowed[columns] & (sums > 0), sums, -np.inf), count)]
+
+    def _entries(self, rows: Indices) -> tuple[Indices, Indices]:
+        """For each entry of these rows: which of them it is in, and its position in the table."""
+        sizes = self.sizes[rows]
+        return np.arange(len(rows)).repeat(sizes), spans(self.starts[rows], sizes)
 
 
-def find(sorted_keys: Indices, keys: Indices) -> tuple[Indices, Indices]:
-    """Which of `keys` are among `sorted_keys`, and where."""
-    if not len(sorted_keys):
-        return np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.int64)
-    places = np.minimum(sorted_keys.searchsorted(keys), len(sorted_keys) - 1)
-    found = np.flatnonzero(sorted_keys[places] == keys)
-    return found, places[found]
+def _distinct(keys: Indices) -> tuple[Indices, Indices]:
+    """The distinct keys, and each key's place among them. It sorts nothing, unlike `np.unique`."""
+    slots = np.empty(keys.max(initial=0) + 1, dtype=np.int64)
+    positions = np.arange(len(keys))
+    slots[keys] = positions
+    distinct = keys[slots[keys] == positions]
+    slots[distinct] = positions[: len(distinct)]
+    return distinct, slots[keys]
 
 
-def sum_by(groups: Indices, values: Floats, count: int) -> Floats:
-    """Sums [variants, entries] into [variants, count]."""
-    return np.array([np.bincount(groups, row, count) for row in values], dtype=np.float32)
+def _find(distinct: Indices, keys: Indices) -> tuple[Indices, Indices]:
+    """Which of `keys` are among `distinct`, and where."""
+    slots = np.zeros(distinct.max(initial=0) + 2, dtype=np.int32)
+    slots[distinct] = np.arange(1, len(distinct) + 1)
+    places = slots.take(keys, mode="clip")
+    found = (places > 0).nonzero()[0]
+    return found, places[found] - 1
 
 
 def count_matrix(lists: Iterable[Sequence[int]], width: int) -> sparse.csr_array:

@@ -1,7 +1,7 @@
 """Feeds the taste network: which nodes and words it knows, its lessons, and its predictions."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Self
 
@@ -28,21 +28,26 @@ from talkrec.nn.sparse import Indices
 MAX_ITEMS = 10_000
 MAX_ENTITIES = 20_000
 MAX_WORDS = 20_000
-MAX_LATER_TARGETS = 10
-LATER_TARGETS_WEIGHT = 0.5
 BATCH_CHATS = 128
+OWN_WORDS_WEIGHT = 0.5
 MIN_STEPS = 12
-LEARNING_RATE = 4e-3
+LEARNING_RATE = 3e-3
+WEIGHT_DECAY = 0.4
 
 
 class Taste:
     """The network scores a fixed number of items at most; content signals reach the rest."""
 
     def __init__(
-        self, network: TasteNetwork, nodes: Indices, terms: Sequence[str], num_nodes: int
+        self,
+        network: TasteNetwork,
+        nodes: Indices,
+        terms: Sequence[str],
+        covers_catalogue: bool,
+        num_nodes: int,
     ) -> None:
         """`nodes` has the graph node of each of the network's rows, items first; -1 if it is gone."""
-        self.network, self.nodes = network, nodes
+        self.network, self.nodes, self.covers_catalogue = network, nodes, covers_catalogue
         self.items = nodes[: len(network.item_bias)]
         self.rows = np.full(num_nodes, -1)
         self.rows[nodes[nodes >= 0]] = np.flatnonzero(nodes >= 0)
@@ -70,12 +75,12 @@ class Taste:
         known = [number for number, term in enumerate(terms) if term in content.words.numbers]
         meanings[known] = unit(content.words.vectors[content.words.numbers_of(terms)])
         network = TasteNetwork(
-            Composed(torch.from_numpy(features), _links(content, nodes), dim),
-            Composed(torch.from_numpy(meanings), [()] * len(terms), dim),
+            Composed(torch.from_numpy(3 * features), _links(content, nodes), dim),
+            Composed(torch.from_numpy(meanings), [[number] for number in range(len(terms))], dim),
             len(items),
             dim,
         )
-        return cls(network, nodes, terms, graph.num_nodes)
+        return cls(network, nodes, terms, len(items) == graph.num_items, graph.num_nodes)
 
     @classmethod
     def restored(cls, state: State, num_nodes: int) -> Self:
@@ -83,25 +88,30 @@ class Taste:
         nodes, words = (FixedVectors(weights[f"{name}.vectors"]) for name in ("nodes", "words"))
         network = TasteNetwork(nodes, words, len(weights["item_bias"]), nodes.vectors.shape[1])
         network.load_state_dict(weights)
-        return cls(network.eval(), state["nodes"], state["terms"], num_nodes)
+        return cls(
+            network.eval(), state["nodes"], state["terms"], state["covers_catalogue"], num_nodes
+        )
 
     @torch.no_grad()
     def state(self) -> State:
         """With each composed table worked out, as it no longer changes."""
-        network = self.network
         weights = {
-            k: v for k, v in network.state_dict().items() if not k.startswith(("nodes.", "words."))
+            name: tensor
+            for name, tensor in self.network.state_dict().items()
+            if not name.startswith(("nodes.", "words."))
         }
-        weights |= {"nodes.vectors": network.nodes(), "words.vectors": network.words()}
-        arrays = {name: tensor.numpy().copy() for name, tensor in weights.items()}
-        return {"nodes": self.nodes, "terms": list(self.term_numbers), **nest("network", arrays)}
+        weights |= {"nodes.vectors": self.network.nodes(), "words.vectors": self.network.words()}
+        return {
+            "nodes": self.nodes,
+            "terms": list(self.term_numbers),
+            "covers_catalogue": self.covers_catalogue,
+            **nest("network", {name: tensor.numpy().copy() for name, tensor in weights.items()}),
+        }
 
-    def script(self, turns: Sequence[Turn], terms_of: Callable[[Turn], Iterable[str]]) -> Script:
+    def script(self, turns: Sequence[Turn], reader: Reader) -> Script:
         numbers, rows = self.term_numbers, self.rows
         return Script(
-            Bags.of(
-                [numbers[term] for term in terms_of(turn) if term in numbers] for turn in turns
-            ),
+            Bags.of([numbers[t] for t in reader.terms(turn) if t in numbers] for turn in turns),
             Bags.of([rows[m.node] for m in turn.mentions if rows[m.node] >= 0] for turn in turns),
             np.array([turn.role == "user" for turn in turns], dtype=np.int64),
         )
@@ -110,53 +120,46 @@ class Taste:
     def predict(self, contexts: Sequence[Context], reader: Reader) -> Floats:
         """[contexts, items]: log chances."""
         windows = [context.turns[-WINDOW:] or (Turn("user", ""),) for context in contexts]
-        script = self.script(
-            [t for turns in windows for t in turns], lambda t: reader.read(t).terms
-        )
+        script = self.script([turn for turns in windows for turn in turns], reader)
         sizes = np.array([len(turns) for turns in windows])
-        prompts = Prompts.of(script, sizes.cumsum() - sizes, sizes.cumsum())
-        return self.network.scores(prompts).log_softmax(1).numpy()
+        prompts = Prompts.of(script, sizes.cumsum() - sizes, sizes.cumsum(), np.zeros_like(sizes))
+        return self.network.chances(prompts).log().numpy()
 
 
 class Course:
     """The lessons in some chats: every turn that names items, whoever speaks.
 
-    Items that come later in the conversation count too, for less: they suit the same person.
+    Each turn is also predicted from its own words, titles left out. People describe what they
+    name, so this teaches which words go with which items.
     """
 
     def __init__(self, taste: Taste, chats: Sequence[LinkedConversation], reader: Reader) -> None:
-        self.network = taste.network
-        self.script = taste.script([turn for chat in chats for turn in chat.turns], reader.terms)
+        self.taste = taste
+        self.script = taste.script([turn for chat in chats for turn in chat.turns], reader)
         self.sizes = np.array([len(chat.turns) for chat in chats])
-        prompts, targets, weights = [], [], []
+        prompts, targets = [], []
         for chat in chats:
             items = [
                 [taste.rows[i] for i in turn.items if taste.rows[i] >= 0] for turn in chat.turns
             ]
-            first_turn = {
-                item: turn for turn in reversed(range(len(items))) for item in items[turn]
-            }
-            in_order = sorted(first_turn, key=first_turn.__getitem__)
-            prompts.append([turn for turn, own in enumerate(items) if turn and own])
-            for turn in prompts[-1]:
-                later = [item for item in in_order if first_turn[item] > turn][:MAX_LATER_TARGETS]
-                share = LATER_TARGETS_WEIGHT * len(items[turn]) / max(len(later), 1)
-                targets.append(items[turn] + later)
-                weights += [1.0] * len(items[turn]) + [share] * len(later)
-        self.prompts, self.targets, self.weights = (
-            Bags.of(prompts),
-            Bags.of(targets),
-            torch.tensor(weights),
-        )
+            naming = [turn for turn, own in enumerate(items) if own]
+            # A prompt's number is twice its turn, and one more if it sees that turn's words.
+            prompts.append(
+                [2 * turn for turn in naming if turn] + [2 * turn + 1 for turn in naming]
+            )
+            targets += [items[prompt // 2] for prompt in prompts[-1]]
+        self.prompts, self.targets = Bags.of(prompts), Bags.of(targets)
 
     def stage(self, name: str, chats: Indices, epochs: int, decay: bool) -> GradientStage:
         chats = chats[self.prompts.sizes().numpy()[chats] > 0]
         return GradientStage(
             name=name,
-            network=self.network,
+            network=self.taste.network,
             examples=chats,
             batch=self.lesson,
-            optimizer=partial(torch.optim.AdamW, lr=LEARNING_RATE, fused=True),
+            optimizer=partial(
+                torch.optim.AdamW, lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
+            ),
             epochs=epochs,
             batch_size=min(BATCH_CHATS, len(chats) // MIN_STEPS + 1),
             decay=decay,
@@ -165,13 +168,14 @@ class Course:
     def lesson(self, chats: Indices) -> Lesson:
         sizes = self.sizes[chats]
         script = self.script.select(spans((self.sizes.cumsum() - self.sizes)[chats], sizes))
-        turns, prompts = self.prompts.select(chats), self.prompts.entries(chats)
-        starts = (sizes.cumsum() - sizes)[turns.owners.numpy()]
+        chosen = self.prompts.select(chats)
+        turns, sees_words = np.divmod(chosen.values.numpy(), 2)
+        starts = (sizes.cumsum() - sizes)[chosen.owners.numpy()]
         return Lesson(
-            Prompts.of(script, starts, starts + turns.values.numpy()),
-            self.targets.select(prompts),
-            self.weights[self.targets.entries(prompts)],
-            turns,
+            Prompts.of(script, starts, starts + turns, sees_words),
+            self.targets.select(self.prompts.entries(chats)),
+            torch.from_numpy(np.where(sees_words, OWN_WORDS_WEIGHT, 1)).float(),
+            chosen,
         )
 
 

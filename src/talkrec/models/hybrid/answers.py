@@ -1,0 +1,56 @@
+"""Which items followed which words in the chats more often than chance would have it."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import count
+
+import numpy as np
+
+from talkrec.data.context import Context, LinkedConversation, Turn, examples_of
+from talkrec.models.hybrid.rows import Floats, Rows, count_matrix
+from talkrec.models.stages import State, nest, part
+from talkrec.nn.sparse import Indices
+
+TURNS = 2
+ITEMS_A_TERM = 150
+
+TermsOf = Callable[[Turn], Iterable[str]]
+
+
+class AnswerLog:
+    """Each turn that names items, with the terms that came just before it."""
+
+    def __init__(self, chats: Sequence[LinkedConversation], terms_of: TermsOf, items: int) -> None:
+        examples = examples_of(chats, ("assistant", "user"))
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        lists = [[numbers[t] for t in _latest_terms(e.context, terms_of)] for e in examples]
+        self.terms = list(numbers)
+        self.chats = np.array([example.conversation for example in examples])
+        self.said = count_matrix(lists, len(numbers))
+        self.named = count_matrix((example.targets for example in examples), items)
+
+    def count(self, chats: int) -> State:
+        """From the first so many chats: each pair's log lift, shrunk so that flukes give none."""
+        rows = int(self.chats.searchsorted(chats))
+        said, named = self.said[:rows], self.named[:rows]
+        pairs = (said.T @ named).tocoo()
+        expected = said.sum(0)[pairs.row] * named.sum(0)[pairs.col] / max(rows, 1)
+        pairs.data = np.log((pairs.data + 1) / (expected + np.sqrt(expected) + 1.5)).clip(min=0)
+        pairs.eliminate_zeros()
+        return {"terms": self.terms, **nest("lifts", Rows.of(pairs, ITEMS_A_TERM).state())}
+
+
+class Answers:
+    def __init__(self, state: State) -> None:
+        self.numbers = {term: number for number, term in enumerate(state["terms"])}
+        self.lifts = Rows(**part("lifts", state))
+
+    def lifts_for(self, context: Context, terms_of: TermsOf, items: Indices) -> Floats:
+        """[2, items]: over all of the latest terms, and for the most telling one."""
+        rows = [self.numbers[t] for t in _latest_terms(context, terms_of) if t in self.numbers]
+        squares = self.lifts.block(np.array(rows, dtype=np.int64), items) ** 2
+        return np.array([np.sqrt(squares.sum(0)), squares.max(0, initial=0)])
+
+
+def _latest_terms(context: Context, terms_of: TermsOf) -> Iterable[str]:
+    return dict.fromkeys(term for turn in context.turns[-TURNS:] for term in terms_of(turn))
