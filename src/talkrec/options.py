@@ -11,7 +11,7 @@ from talkrec.errors import TalkrecError, describe_invalid
 class Options(BaseModel):
     """Base of every set of settings: an unknown key is an error."""
 
-    model_config = {  # noqa: RUF012 - pydantic's own convention
+    model_config = {
         "extra": "forbid",
         "frozen": True,
         "allow_inf_nan": False,

@@ -121,7 +121,7 @@ def _with_titles(
     for piece in re.split(r"(@\d+)", html.unescape(text)):
         film_id = piece[1:]
         if piece.startswith("@") and film_id in titles:
-            piece = titles[film_id]  # noqa: PLW2901
+            piece = titles[film_id]
             form = answers.get(film_id, {})
             labels = {k: ANSWERS[form[k]] for k in ("liked", "seen") if form.get(k) in ANSWERS}
             span = {"start": len(content), "end": len(content) + len(piece)}

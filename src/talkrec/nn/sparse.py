@@ -35,7 +35,7 @@ class SparsePattern(nn.Module):
             "rows_by_column": rows[by_column],
             "column_starts": np.searchsorted(columns[by_column], np.arange(shape[1])),
         }.items():
-            self.register_buffer(name, torch.from_numpy(indices), persistent=False)
+            self.register_buffer(name, torch.from_numpy(indices).int(), persistent=False)
 
     def forward(self, values: Tensor, dense: Tensor) -> Tensor:
         product = F.embedding_bag(

@@ -34,7 +34,7 @@ FRAME = """
     hello hi hey ok okay yes yeah sure something anything another other else similar kind type sort
     maybe actually instead rather really good great nice best favorite favourite interested idea
     show find give tell help watch read listen play buy seen heard enjoy today tonight tomorrow
-    lot bit little few either both also anymore right now watching new newer old older recent cool
+    lot bit little few either both also anymore right now watching set new newer old older recent cool
     movie film book novel story song album product item thing stuff place title genre
     推荐 想要 有没有 关于 电影 小说 喜欢 一部 一本 一首 一些 一点 故事 谢谢 你好 看看 比较
 """

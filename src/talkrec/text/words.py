@@ -61,7 +61,7 @@ class Lexicon:
     """How common words are in everyday English and the dataset's language, from wordfreq."""
 
     def __init__(self, language: str) -> None:
-        import wordfreq  # noqa: PLC0415 - slow to import
+        import wordfreq
 
         if language not in (known := sorted(wordfreq.available_languages("small"))):
             raise TalkrecError(f"dataset.toml: {unknown_name('language', language, known)}")

@@ -23,8 +23,7 @@ from talkrec.models.stages import Runner, State, nest, part
 from talkrec.nn.sparse import Indices
 from talkrec.text.terms import analyser_of
 
-PROMOTED = (10, 5)
-"""How many items that meet a request come first, by how far the request has faded."""
+OPENING_PLACES, LATER_PLACES, FADED_PLACES = 10, 5, 3
 
 CAUSE_OF_SIGNAL = {
     **dict.fromkeys(("topic", "words_user", "words_latest", "meaning_words"), "topic"),
@@ -88,13 +87,8 @@ class Hybrid(Model):
         return [self._ranking(table, own, top) for table, own in zip(tables, scores, strict=True)]
 
     def _ranking(self, table: Table, scores: Floats, top: int) -> Ranking:
-        if self.config.requests_first and table.faded < len(PROMOTED) and table.fit.any():
-            # Logs are full of favourites that were offered whatever was asked, so this is a rule
-            # and not left to the reranker.
-            order = np.lexsort((-scores, -table.fit))
-            is_new = table.signals[order, SIGNALS.index("was_named")] == 0
-            best = order[is_new.cumsum() <= PROMOTED[table.faded]]
-            scores[best] += 2 * table.fit[best] * (np.ptp(scores) + 1)
+        if self.config.requests_first:
+            _put_requests_first(table, scores)
         best = top_positions(scores, top)
         return Ranking(table.items[best].tolist(), scores[best].tolist(), self._causes(table, best))
 
@@ -105,3 +99,21 @@ class Hybrid(Model):
         lifts = (signals[chosen] - signals.sum(0) / max(len(signals), 1)) * weights
         leads = zip(lifts.argmax(1).tolist(), lifts.max(1).tolist(), strict=True)
         return [CAUSES[signal] if lift > 1e-3 else "none" for signal, lift in leads]
+
+
+def _put_requests_first(table: Table, scores: Floats) -> None:
+    """Raises the best items that meet the standing request above all others.
+
+    Logs are full of favourites that were offered whatever was asked, so this is a rule and not
+    left to the reranker. A faded request steps in only if the top of the list ignores it.
+    """
+    if table.faded > 1 or not table.fit.any():
+        return
+    is_new = table.signals[:, SIGNALS.index("was_named")] == 0
+    leaders = top_positions(np.where(is_new, scores, -np.inf), FADED_PLACES)
+    if table.faded and table.fit[leaders].any():
+        return
+    opens = not table.signals[0, SIGNALS.index("items_named")]
+    order = np.lexsort((-scores, -table.fit))
+    best = order[is_new[order].cumsum() <= (OPENING_PLACES if opens else LATER_PLACES)]
+    scores[best] += 2 * table.fit[best] * (np.ptp(scores) + 1)

@@ -15,28 +15,32 @@ from talkrec.models.hybrid.signals import GROUPS, SIGNALS
 from talkrec.models.stages import State
 from talkrec.nn.sparse import Indices
 
+# The graph and text weights are a rounded fit to ReDial's validation chats and KdConv's training
+# chats together, with a floor under the signals that answer a request.
 PRIOR = {
     "count_likes": 0.4,
     "liked_together_named": 3.0,
     "together_named": 2.0,
     "count_offered_lately": 0.4,
-    "shares_named": 3.0,
-    "shares_last": 1.0,
-    "shares_category": 2.0,
-    "has_said": 0.7,
-    "has_asked": 0.7,
-    "has_said_rare": 3.0,
-    "linked_last": 1.0,
-    "centrality": 0.7,
-    "words_user": 0.7,
-    "words_latest": 0.5,
-    "words_named": 0.5,
+    "shares_named": 5.0,
+    "shares_category": 10.0,
+    "has_said": 0.3,
+    "has_asked": 0.5,
+    "has_said_rare": 2.0,
+    "linked_named": 2.0,
+    "linked_last": 0.3,
+    "centrality": 0.2,
+    "degree": 0.7,
+    "words_user": 0.1,
+    "words_latest": 0.3,
     "topic": 1.0,
-    "meaning_named": 2.5,
-    "meaning_words": 2.0,
+    "meaning_named": 1.5,
+    "meaning_words": 1.5,
     "meaning_latest": 1.0,
-    "year_gap": -0.3,
-    "was_named": -3.0,
+    "year_gap": -0.15,
+    "by_user": -1.1,
+    "freshness": 3.1,
+    "was_named": -1.3,
 }
 PRIOR_WEIGHTS = np.array([PRIOR.get(name, 0) for name in SIGNALS], dtype=np.float32)
 PRIOR_PULL = 3.0
