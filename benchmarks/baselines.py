@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 
 from talkrec.models.base import Scorer
-from talkrec.models.hybrid.content import index_texts, item_texts
+from talkrec.models.hybrid.content import ItemTexts, index_texts, item_texts
 from talkrec.models.hybrid.rows import Rows, count_matrix, unit
 from talkrec.models.hybrid.word_vectors import WordVectors, without_encoder
 from talkrec.models.stages import part
@@ -25,9 +25,13 @@ class BM25(Untrained):
         super().__init__(None, graph, language)
         texts = [
             " ".join([text, *map(graph.name, graph.edges_at(row)[0])])
-            for row, text in enumerate(item_texts(graph))
+            for row, text in enumerate(item_texts(graph).texts)
         ]
-        index = index_texts(texts, analyser_of(language), WordVectors(**without_encoder()))
+        index = index_texts(
+            ItemTexts(texts, [""] * len(texts)),
+            analyser_of(language),
+            WordVectors(**without_encoder()),
+        )
         self.numbers = {term: number for number, term in enumerate(index["terms"])}
         weights = Rows(**part("weights", index)).matrix(len(self.numbers))
         holders = np.bincount(weights.indices)
@@ -46,7 +50,7 @@ class EmbeddingSearch(Untrained):
     def __init__(self, graph, language):
         super().__init__(None, graph, language)
         self.encoder = SentenceEncoder(encoder_for(language))
-        self.vectors = unit(self.encoder.encode(item_texts(graph)))
+        self.vectors = unit(self.encoder.encode(item_texts(graph).texts))
 
     def score(self, contexts):
         texts = [" ".join(turn.text for turn in c.turns[::-1][:TURNS]) for c in contexts]

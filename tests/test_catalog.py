@@ -64,6 +64,7 @@ def test_chinese_as_excel_saves_it(folder_of):
         (CLEAN.replace("Emma", ""), "line 2: the title is empty"),
         (CLEAN.replace("Emma", "Emma, a novel"), "line 2: 8 cells under a header of 7"),
         (CLEAN.replace("Emma", '"Emma'), "line 2: a double quote opens a cell"),
+        ('title,note\n"Emma,x\n"Ulysses",y\n', "line 2: a double quote opens a cell"),
         (CLEAN.replace("author", "genre"), 'two columns are named "genre"'),
         (CLEAN + "3,X,Y,Z,1900,ask us,1\n", 'line 4: price "ask us" is not a number'),
         (CLEAN.replace("1299.5", "$5").replace("8.99", "€9"), "line 3: .* Use one unit"),
@@ -76,6 +77,29 @@ def test_chinese_as_excel_saves_it(folder_of):
 def test_a_fault_names_its_file_line_and_cause(catalog_of, text, message):
     with pytest.raises(TalkrecError, match=f"(?s)catalog.csv.*{message}"):
         catalog_of(text)
+
+
+@pytest.mark.parametrize(
+    ("column", "yes", "no"),
+    [("Qty in stock", "12", "0"), ("Status", "Open", "closed"), ("库存状态", "有货", "缺货")],
+)
+def test_stock_columns_under_other_names(catalog_of, column, yes, no):
+    assert catalog_of(f"title,{column}\nA,{yes}\nB,{no}\n").available == [True, False]
+
+
+def test_cells_as_shops_fill_them(catalog_of):
+    catalog = catalog_of(
+        "title,Author(s),Shelf,Signed Copy,Pub. Year,price\n"
+        "Good Omens,Terry Pratchett & Neil Gaiman,Books > Food & Drink,Yes,1990,POA\n"
+        "Good Omens - Paperback,,,No,1991,c. 9\n"
+    )
+    assert catalog.attributes == {
+        "author": [("Terry Pratchett", "Neil Gaiman"), ()],
+        "shelf": [("Books", "Food & Drink"), ()],
+        "signed_copy": [("signed copy",), ()],
+    }
+    assert catalog.numbers == {"year": [1990, 1991], "price": [None, 9]}
+    assert catalog.editions(0) == [0, 1]
 
 
 def test_a_comma_inside_one_name_does_not_split_it(catalog_of):

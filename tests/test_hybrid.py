@@ -70,7 +70,10 @@ def test_the_encoder_finds_what_no_word_matches(films):
 
 
 def test_chinese_gets_the_multilingual_encoder(folder_of, tmp_path, needs_hub):
-    rows = "三体,刘慈欣,外星文明入侵地球\n球状闪电,刘慈欣,物理学家研究闪电\n活着,余华,农民苦难的一生\n随园食单,袁枚,清代的烹饪方法与菜谱\n"
+    rows = (
+        "三体,刘慈欣,外星文明入侵地球\n球状闪电,刘慈欣,物理学家研究闪电\n"
+        "活着,余华,农民苦难的一生\n随园食单,袁枚,清代的烹饪方法与菜谱\n"
+    )
     model = talkrec.train(folder_of(catalog_csv="书名,作者,简介\n" + rows), tmp_path / "model")
     [item] = model.recommend("我喜欢三体", 1)
     assert (item.title, item.reason) == ("球状闪电", "作者：刘慈欣，与三体相同")
@@ -96,6 +99,31 @@ def test_the_latest_request_wins_and_stands(favourites):
     assert shelves(favourites, chat(*earlier, "actually, fantasy")) == {"b3"}
     assert shelves(favourites, chat(*earlier, "anything else?")) == {"b1"}
     assert shelves(favourites, "no mystery, I want adventure") == {"b0"}
+
+
+def test_a_request_after_a_title_still_comes_first(favourites):
+    request = "I loved The Amber Orchard, what else is there by Verlock?"
+    assert {item.reason for item in favourites.recommend(request, 4)} == {"by Ansa Verlock"}
+
+
+def test_a_shared_surname_finds_all_who_bear_it(tmp_path):
+    sisters = [{"id": n, "title": f"Zel{n}", "author": f"{n} Brontë"} for n in ("Anne", "Emily")]
+    model = train(shop(tmp_path, books=BOOKS + sisters))
+    assert {item.id for item in model.recommend("something by bronte", 2)} == {"Anne", "Emily"}
+
+
+def test_history_counts_even_without_training_chats(tmp_path):
+    items = train(shop(tmp_path)).recommend("what next?", 3, history=["I loved The Woven Lantern"])
+    assert {item.id for item in items} == {"b31", "b33", "b35"}
+
+
+def test_update_takes_a_stock_feed_and_refuses_renamed_columns(kbrd_folder, tmp_path):
+    model, feed = shutil.copytree(kbrd_folder, tmp_path / "model"), tmp_path / "feed.csv"
+    feed.write_text("id,In Stock?\nb00,no\n")
+    assert talkrec.update(model, feed, partial=True).withdrawn == ["b00"]
+    feed.write_text("id,writer\nb01,Ivo Newcomb\n")
+    with pytest.raises(talkrec.TalkrecError, match=r'no column "author".*"writer"'):
+        talkrec.update(model, feed, partial=True)
 
 
 def test_it_follows_the_graph_where_the_logs_do(tmp_path):

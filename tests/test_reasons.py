@@ -50,7 +50,7 @@ def test_without_a_path_the_reason_says_what_drove_the_choice(recommender):
 
 def test_other_relations_and_links_between_items(folder_of, tmp_path):
     data = folder_of(
-        catalog_csv="id,title,cuisine,chef\n1,Zanzibar Grill,Thai,Noor\n2,Quillon,Thai,\n3,Vespertine,,\n",
+        catalog_csv="id,title,cuisine\n1,Zanzibar Grill,Thai\n2,Quillon,Thai\n3,Vespertine,\n",
         triples_csv="head,relation,tail\nitem:1,sister restaurant,item:3\n",
     )
     model = talkrec.train(data, tmp_path / "model", settings={"encoder": "none"})

@@ -101,7 +101,9 @@ def update(
     with sole_writer(folder):
         trained = read_model(folder)
         old, recipe = trained.model, trained.recipe
-        newer, roles = read_newer(Path(catalog), recipe.dataset.catalog)
+        newer, roles = read_newer(
+            Path(catalog), old.graph.catalog, recipe.dataset.catalog, force=force
+        )
         items, changes = merged(
             old.graph.catalog, newer, roles, partial=partial, add_items=old.takes_new_items
         )
@@ -109,8 +111,8 @@ def update(
         left_out = sum(item_id not in newer.row_of for item_id in changes.withdrawn)
         if left_out > on_offer / 2 and not force:
             raise TalkrecError(
-                f"{catalog} leaves out {left_out:,} of the {on_offer:,} items on offer, which would "
-                "withdraw them. Pass --partial if it holds only changes, or --force if that is meant."
+                f"{catalog} leaves out {left_out:,} of the {on_offer:,} items on offer, which "
+                "would withdraw them. Pass --partial if it holds only changes, or else --force."
             )
         graph = Graph(items, old.graph.triples, None if old.takes_new_items else old.graph.entities)
         updated = type(old)(old.config, graph, old.language)

@@ -26,11 +26,13 @@ CAUSES = {
         "liked": "liked by many people",
         "connected": "well connected in the catalogue",
         "topic": "its text matches what you asked for",
+        "words": "its text has words that you used",
+        "meaning": "its text is among the nearest in meaning to what you said",
         "similar": "its text is like that of what was named",
         "together": "often comes up together with what was named",
         "ratings": "liked by people who liked what was named",
         "history": "close to what came up in your earlier conversations",
-        "none": "nothing that was said points to it",
+        "none": "a general suggestion, with no link to what you said",
     },
     "zh": {
         "popular": "经常被推荐",
@@ -38,11 +40,13 @@ CAUSES = {
         "liked": "很多人喜欢",
         "connected": "在目录中关联较多",
         "topic": "内容符合你的要求",
+        "words": "内容包含你用过的词",
+        "meaning": "内容与你所说的较为接近",
         "similar": "内容与提到的相近",
         "together": "经常与提到的一起出现",
         "ratings": "喜欢提到的那些的人也喜欢它",
         "history": "与你以前聊过的相近",
-        "none": "对话中没有指向它的线索",
+        "none": "一般性的推荐，与你所说的没有直接关联",
     },
 }
 
@@ -73,6 +77,8 @@ def _fact(graph: Graph, edge: int, subject: int, is_chinese: bool) -> str:
         head = graph.name(graph.heads[edge])
         return f"{head}的{relation}" if is_chinese else f"{relation} of {head}"
     tail = graph.name(graph.tails[edge])
+    if tail == relation:  # a yes-or-no column
+        return tail
     if is_chinese:
         return f"{relation}：{tail}"
     phrase = PHRASES.get(key.removesuffix("s"))

@@ -144,7 +144,7 @@ def update(
         bool, Option("--partial", help="The file holds only changes: keep the items that it lacks.")
     ] = False,
     force: Annotated[
-        bool, Option("--force", help="Go ahead even if most items would be withdrawn.")
+        bool, Option("--force", help="Allow renamed columns, or withdrawing most items.")
     ] = False,
 ) -> None:
     """Add, edit and withdraw items, without retraining."""

@@ -88,7 +88,7 @@ def _metadata(files: Files, subgraph: dbpedia.Subgraph) -> dict[str, Mapping[str
     )
     columns: dict[str, dict[str, list[str]]] = {}
     for film, edges in files.json(READABLE_GRAPH["kg"]).items():
-        columns[names[int(film)]] = values = defaultdict(list)
+        values = columns.setdefault(names[int(film)], defaultdict(list))
         for relation, tail in edges:
             values[relations[relation]].append(names[tail])
     films = {

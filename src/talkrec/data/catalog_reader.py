@@ -10,20 +10,28 @@ from talkrec.data.catalog import Catalog, without_brackets, year_in_title
 from talkrec.data.column_roles import HEADER_NAMES, infer_roles
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table, column_key, read_table
-from talkrec.data.values import is_missing, match_number, read_availability, read_numbers
+from talkrec.data.values import (
+    YES,
+    is_missing,
+    is_yes_or_no,
+    match_number,
+    read_availability,
+    read_numbers,
+)
 from talkrec.errors import Problems, TalkrecError
 
 MAX_TITLE_LENGTH = 1000
 HTML_TAG = re.compile(r"</?(?:p|br|b|i|em|strong|ul|ol|li|div|span|a|h\d)\b[^<>]*>", re.IGNORECASE)
 EDITION_NOTE = re.compile(
-    r"[(（\[].*(edition|paperback|hardcover|hardback|audiobook|e-?book|kindle|remaster"
+    r"(?:[(（\[]|: | [-–—] )[^:(（\[]*?"
+    r"(edition|paperback|hardcover|hardback|audiobook|\be-?book|kindle|remaster"
     r"|blu-ray|dvd|large print|abridged|版|精装|平装)",
     re.IGNORECASE,
 )
 
 
 def read_catalog_table(path: Path, stated: CatalogSettings) -> Table:
-    return read_table(path, HEADER_NAMES | {column_key(stated.title or "title")})
+    return read_table(path, HEADER_NAMES | {column_key(n) for n in (stated.title, stated.id) if n})
 
 
 def catalog_from(table: Table, stated: CatalogSettings) -> tuple[Catalog, CatalogSettings]:
@@ -43,6 +51,9 @@ def catalog_from(table: Table, stated: CatalogSettings) -> tuple[Catalog, Catalo
     def values_of(name: str | None) -> list[tuple[str, ...]]:
         separator = roles.separators.get(name or "", "")
         values = {cell: _split(cell, separator) for cell in set(cells(name))}
+        if name and all(is_yes_or_no(cell) or is_missing(cell) for cell in values):
+            # "Yes" is no entity; the column's name is.
+            values = {cell: (name.replace("_", " "),) * (cell.lower() in YES) for cell in values}
         return [values[cell] for cell in cells(name)]
 
     titles = [_plain(title) for title in cells(roles.title)]
@@ -93,6 +104,13 @@ def _split(cell: str, separator: str) -> tuple[str, ...]:
         parts = [part.strip("'\" ") for part in cell[1:-1].split(separator or ",")]
     else:
         parts = cell.split(separator) if separator else [cell]
+    if separator and " & " in cell:  # two full names, but not "Food & Drink"
+        pairs = (part.strip().split(" & ") for part in parts)
+        parts = [
+            n
+            for pair in pairs
+            for n in (pair if all(" " in n for n in pair) else [" & ".join(pair)])
+        ]
     return tuple(dict.fromkeys(value for part in parts if not is_missing(value := _plain(part))))
 
 
@@ -137,8 +155,10 @@ def _made_ids(titles: list[str], years: list[float | None]) -> list[str]:
 
 def _groups_by_title(titles: list[str]) -> list[str]:
     """Joins "Dune (Deluxe Edition)" with "Dune". Equal titles alone may be different works."""
-    works = [without_brackets(title).casefold() for title in titles]
-    with_editions = {
-        work for work, title in zip(works, titles, strict=True) if EDITION_NOTE.search(title)
-    }
+    notes = [EDITION_NOTE.search(title) for title in titles]
+    works = [
+        without_brackets(title[: note.start() if note else None].strip()).casefold()
+        for title, note in zip(titles, notes, strict=True)
+    ]
+    with_editions = {work for work, note in zip(works, notes, strict=True) if note}
     return [work if work in with_editions else "" for work in works]

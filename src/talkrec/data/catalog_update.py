@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from talkrec.data.catalog import Catalog
-from talkrec.data.catalog_reader import catalog_from, read_catalog_table
+from talkrec.data.catalog_reader import catalog_from, clean_id, read_catalog_table
+from talkrec.data.column_roles import ROLE_NAMES
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table
 
@@ -23,12 +24,24 @@ class Changes:
     """New items that this kind of model can rank only after retraining."""
 
 
-def read_newer(path: Path, trained: CatalogSettings) -> tuple[Catalog, CatalogSettings]:
+def read_newer(
+    path: Path, old: Catalog, trained: CatalogSettings, *, force: bool
+) -> tuple[Catalog, CatalogSettings]:
     """Reads a file with the column roles that the model was trained with."""
     table = read_catalog_table(path, trained)
+    if trained.id in table.columns and not table.find([trained.title or "", *ROLE_NAMES["title"]]):
+        # A feed of stock or prices has ids alone.
+        rows = (old.row_of.get(clean_id(cell)) for cell in table.columns[trained.id])
+        table.columns[trained.title or ""] = [
+            "" if row is None else old.titles[row] for row in rows
+        ]
     newer, roles = catalog_from(table, _for_columns_of(table, trained))
     if trained.id and not roles.id:
         raise table.missing(trained.id, "Items are matched by it, so add it.")
+    before, after = ({*catalog.attributes, *catalog.numbers} - {"year"} for catalog in (old, newer))
+    if before - after and after - before and not force:
+        fix = f'If "{min(after - before)}" takes its place, rename that; if not, pass --force.'
+        raise table.missing(min(before - after), fix)
     return newer, roles
 
 

@@ -40,7 +40,7 @@ def read_chats(path: Path, reader: RecordReader) -> list[Conversation]:
 
 
 def _json_records(path: Path, reader: RecordReader, problems: Problems) -> dict[int, ChatRecord]:
-    records = {}
+    records: dict[int, ChatRecord] = {}
     for line, text in enumerate(read_text(path).split("\n"), start=1):
         text = text.strip("\ufeff \t")
         if not text or text.startswith(("```", "//", "#")):

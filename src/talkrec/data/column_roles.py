@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table, column_key
-from talkrec.data.values import is_missing, match_number, unit_of
+from talkrec.data.values import is_availability, is_missing, match_number, unit_of
 
 ROLE_NAMES = {
     "title": (
@@ -28,7 +28,7 @@ ROLE_NAMES = {
     "year": ("year", "release_year", "publication_year", "year_published", "年份"),
 }
 DESCRIPTION_NAMES = frozenset(
-    {"description", "summary", "plot", "overview", "synopsis", "blurb", "简介", "描述"}
+    {"description", "summary", "plot", "overview", "synopsis", "blurb", "notes", "简介", "描述"}
 )
 HEADER_NAMES = DESCRIPTION_NAMES.union(*ROLE_NAMES.values(), {"genre", "author", "price"})
 NUMBER_NAME = re.compile(r"(^|_)(price|cost|价格)(_|$)")
@@ -41,6 +41,7 @@ DATE = re.compile(
     r"\d{1,4}([/.-])\d{1,2}\1\d{1,4}\b.*|\d{1,2}[ -][A-Za-z]{3,9}[ -]\d{2,4}"
     r"|[A-Za-z]{3,9}\.? \d{1,2}, \d{4}|\d{4}年\d+月.*"
 )
+YEAR = re.compile(r"\d{4}(\.0)?")
 SAMPLE_SIZE = 2000
 RUNNING_TEXT_LENGTH = 50
 
@@ -83,13 +84,24 @@ def _stated_column(table: Table, name: str) -> str:
 
 
 def _qualified(role: str, free: list[str], table: Table) -> str | None:
-    """Finds "book_title" as the title, and "book_id" as the id if it opens the table."""
+    """Finds such names as "book_title", "qty_in_stock" and, if it opens the table, "book_id"."""
     if role == "title":
         titles = [name for name in free if name.endswith("_title")]
         return titles[0] if len(titles) == 1 else None
+    if role == "year":
+        years = (name for name in free if re.search(r"(^|_)year(_|$)|年份", name))
+        return next((name for name in years if _all(table, name, YEAR.fullmatch)), None)
+    if role == "available":
+        stocks = (name for name in free if re.search(r"stock|availab|^status$|库存", name))
+        return next((name for name in stocks if _all(table, name, is_availability)), None)
     first, cells = next(iter(table.columns.items()))
     is_key = role == "id" and first in free and CODE_NAME.search(first)
     return first if is_key and all(cells) and len(set(cells)) == len(cells) else None
+
+
+def _all(table: Table, name: str, test: Callable[[str], object]) -> bool:
+    values = {cell for cell in table.columns[name] if not is_missing(cell)}
+    return bool(values) and all(map(test, values))
 
 
 def _sample(cells: Sequence[str]) -> list[str]:
@@ -127,7 +139,7 @@ def _is_running_text(cell: str) -> bool:
 
 def _separator_of(name: str, cells: Sequence[str]) -> str:
     distinct = set(cells)
-    for mark in "|;、；，":
+    for mark in "|;>、；，":
         if any(mark in cell for cell in distinct):
             return mark
     lists = [[part.strip() for part in cell.split(",")] for cell in distinct if "," in cell]

@@ -49,8 +49,8 @@ class Dataset:
 
 
 def fingerprint(conversation: Conversation) -> str:
-    """A short hash of what was said, to tell whether a model was trained on it."""
-    said = "\n".join(message.content for message in conversation.messages)
+    """A short hash of its id and text, to tell whether a model was trained on it."""
+    said = "\n".join([conversation.id, *(message.content for message in conversation.messages)])
     return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:12]
 
 

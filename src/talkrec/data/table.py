@@ -49,12 +49,12 @@ class Table:
 def column_key(name: str) -> str:
     """One spelling for "Release Year", "release-year" and "releaseYear"."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-zD])", " ", unicodedata.normalize("NFKC", name))
-    return re.sub(r"[\W_]+", "_", spaced.lower()).strip("_") or name.strip()
+    return re.sub(r"[\W_]+", "_", spaced.lower().replace("(s)", "")).strip("_") or name.strip()
 
 
 def read_table(path: Path, expected: Collection[str]) -> Table:
     """Reads the file. The header is the fullest early row that has an `expected` column key."""
-    text = unicodedata.normalize("NFC", NOISE.sub("", read_text(path)))
+    text = unicodedata.normalize("NFC", NOISE.sub("", read_text(path)).replace("\xa0", " "))
     separator, header_line = _find_header(path, text, expected)
     rows = (row for row in _rows(path, text, separator) if row[0] >= header_line)
     header = [column_key(cell) for cell in next(rows)[1]]
@@ -93,21 +93,26 @@ def _rows(
     stream = io.StringIO(text + "\n\x00")
     reader = csv.reader(stream, delimiter=separator, skipinitialspace=True)
     unclosed = "a double quote opens a cell and never closes it. Close or remove it."
-    line = 1
+    line, start = 1, 0
     try:
         for row in reader:
             if row and row[-1].endswith("\x00"):
                 if row != ["\x00"] and check_quotes:
                     raise file_error(path, [(line, unclosed)])
                 return
+            if check_quotes and reader.line_num > line:
+                # A stray quote that a later one closes leaves text after it, which this refuses.
+                raw = text[start : stream.tell()].replace(f'" {separator}', f'"{separator}')
+                next(csv.reader(io.StringIO(raw), reader.dialect, strict=True))
             cells = [cell.strip() for cell in row]
             if any(cells) and not cells[0].startswith("```"):
                 yield line, cells
-            line = reader.line_num + 1
+            line, start = reader.line_num + 1, stream.tell()
     except csv.Error as error:
         if check_quotes:
-            too_long = f"a cell is over the limit of {csv.field_size_limit():,} characters, or"
-            raise file_error(path, [(line, f"{too_long} {unclosed}")]) from error
+            too_long = f"a cell is over the limit of {csv.field_size_limit():,} characters, or "
+            problem = too_long * ("limit" in str(error)) + unclosed
+            raise file_error(path, [(line, problem)]) from error
 
 
 def _find_header(path: Path, text: str, expected: Collection[str]) -> tuple[str, int]:

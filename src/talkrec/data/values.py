@@ -11,18 +11,22 @@ from dateutil import parser as date_parser
 from talkrec.errors import Problems
 
 MISSING = frozenset(
-    {"", "-", "--", "?", "n/a", "na", "nan", "null", "none", "unknown", "tbd", "tba", "\\n"}
+    {"", "-", "--", "?", "n/a", "na", "nan", "null", "none", "unknown", "tbd", "tba", "poa", "\\n"}
     | {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
 )
-YES = frozenset({"true", "yes", "y", "t", "1", "1.0", "in stock", "available", "是", "有"})
+YES = frozenset(
+    {"true", "yes", "y", "t", "1", "1.0", "in stock", "available", "是", "有"}
+    | {"open", "active", "low stock", "有货", "现货"}
+)
 NO = frozenset(
     {"false", "no", "n", "f", "0", "0.0", "out of stock", "sold out", "unavailable", "否", "无"}
-    | {"discontinued", "withdrawn"}
+    | {"discontinued", "withdrawn", "closed", "inactive", "缺货", "无货", "售罄", "下架"}
 )
 
 CURRENCY = r"(?:[A-Z]{0,2}[$€£¥₹₩₽]|USD|EUR|GBP|CNY|RMB|JPY|CHF|INR|CAD|AUD)"
 NUMBER = re.compile(
-    rf"(?P<currency>{CURRENCY})?\s*(?P<digits>[-+]?(?:\d+(?:[.,' ]\d+)*|\.\d+))"
+    rf"(?:~|c\.|ca\.|circa|about)?\s*(?P<currency>{CURRENCY})?\s*"
+    r"(?P<digits>[-+]?(?:\d+(?:[.,' ]\d+)*|\.\d+))"
     r"(?P<exponent>[eE][-+]?\d{1,3})?\s*(?P<unit>[^\d\s][^\d]{0,9})?"
 )
 READS_WITH = {
@@ -77,12 +81,20 @@ def _reads_with(decimal_mark: str, number: re.Match[str]) -> bool:
     return READS_WITH[decimal_mark].fullmatch(number["digits"]) is not None
 
 
+def is_yes_or_no(cell: str) -> bool:
+    return cell.lower() in YES or cell.lower() in NO
+
+
+def is_availability(cell: str) -> bool:
+    return is_yes_or_no(cell) or is_missing(cell) or cell.isdigit()
+
+
 def read_availability(cells: Sequence[str], lines: Sequence[int], problems: Problems) -> list[bool]:
     """False for a no or a stock of 0. An empty cell leaves the item on offer."""
     flags = []
     for line, cell in zip(lines, cells, strict=True):
         word = cell.lower()
-        if word not in YES and word not in NO and not is_missing(word) and not word.isdigit():
+        if not is_availability(word):
             problems.add(line, f'available "{cell}" is neither yes nor no. Write yes or no.')
         flags.append(word not in NO)
     return flags

@@ -131,8 +131,8 @@ def sit_exam(recommender: Recommender, exam: Exam) -> list[Prediction]:
     learnt = set(recommender.trained.record.fingerprints)
     if seen := sum(fingerprint(chat.source) in learnt for chat in exam.chats):
         log.warning(
-            "The model learnt from %d of these %d conversations, which flatters its figures.",
-            *(seen, len(exam.chats)),
+            "%s learnt from %d of these %d conversations, which flatters its figures.",
+            *(recommender.trained.recipe.model, seen, len(exam.chats)),
         )
     ours, theirs = exam.dataset.graph, recommender.graph
     if ours.catalog.ids == theirs.catalog.ids and ours.entities == theirs.entities:

@@ -40,7 +40,7 @@ class Bags(NamedTuple):
         return self._of_sizes(self.values.numpy()[self.entries(bags)], self.sizes().numpy()[bags])
 
     def weighted_sum(self, table: Tensor, weights: Tensor) -> Tensor:
-        """[bags, dim]: sums the rows of `table` that each bag names, with a weight for each entry."""
+        """[bags, dim]: the weighted sum of the rows of `table` that each bag names."""
         return F.embedding_bag(
             self.values, table, self.offsets, mode="sum", per_sample_weights=weights
         )

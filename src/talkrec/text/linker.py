@@ -19,7 +19,7 @@ from talkrec.data.context import LinkedConversation, Mention, Turn, Turns
 from talkrec.data.conversation import Conversation, ItemLabel, Message
 from talkrec.data.graph import Graph
 from talkrec.text.cues import YEAR, cue_strength
-from talkrec.text.name_index import Match, NameIndex
+from talkrec.text.name_index import NameIndex
 from talkrec.text.names import ITEM_FORMS, Form, names_in
 from talkrec.text.words import lexicon_of, split_words
 
@@ -56,7 +56,10 @@ class Usage:
 
 
 class Candidate(NamedTuple):
-    match: Match
+    first: int
+    last: int
+    key: str
+    has_typo: bool
     start: int
     end: int
     cue: float
@@ -126,10 +129,10 @@ class Linker:
                     self._mention(message.content, c, words, pieces).node for c in chosen
                 )
             for candidate in candidates:
-                key = candidate.match.key
+                key = candidate.key
                 form = self._index.entries[key].form
                 is_labelled = message.labels is not None and form in ITEM_FORMS
-                if form == Form.CATEGORY or candidate.match.has_typo:
+                if form == Form.CATEGORY or candidate.has_typo:
                     continue
                 if message.labels and _inside(candidate, message.labels):
                     if is_labelled:
@@ -148,7 +151,7 @@ class Linker:
 
     def _share_of_label(self, candidate: Candidate, labels: Sequence[ItemLabel]) -> float:
         """A label counts fully for the title, and a little for the title's shorter forms."""
-        entry = self._index.entries[candidate.match.key]
+        entry = self._index.entries[candidate.key]
         if all(label.item not in entry.nodes for label in labels):
             return 0.0
         return 1.0 if entry.form == Form.TITLE else 0.15
@@ -168,8 +171,7 @@ class Linker:
         offsets = list(accumulate(map(len, pieces)))
         if text.isupper():
             text = text.lower()
-        for match in matches:
-            first, last, key, phrase, has_typo = match
+        for first, last, key, phrase, has_typo in matches:
             start, end = offsets[2 * first], offsets[2 * last + 1]
             prior, is_category = self._prior(key, phrase)
             cue = 0.0 if is_category else cue_strength(text, start, end, words, pieces, first, last)
@@ -180,7 +182,7 @@ class Linker:
                 name = self.graph.name(self._index.entries[key].nodes[0])
                 prior -= 0 if PUNCTUATION.search(name) else BREAK_PENALTY
             if prior + cue > floor:
-                yield Candidate(match, start, end, cue, prior + cue)
+                yield Candidate(first, last, key, has_typo, start, end, cue, prior + cue)
 
     def _prior_odds(self, key: str, phrase: tuple[str, ...]) -> tuple[float, bool]:
         form, nodes = self._index.entries[key]
@@ -215,7 +217,7 @@ class Linker:
         self, text: str, candidate: Candidate, words: list[str], pieces: list[str]
     ) -> Mention:
         """Picks among the nodes that share a name: by a year beside it, then by popularity."""
-        first, last, key = candidate.match[:3]
+        first, last, key = candidate[:3]
         nodes, end = self._ranked(key), candidate.end
         if nodes[0] >= self.graph.num_items:
             return Mention(nodes[0], candidate.start, end)
@@ -245,7 +247,7 @@ def _without_overlaps(candidates: Iterable[Candidate], words: list[str]) -> list
     likely = []
     listed_after = -9
     for candidate in candidates:
-        first, last = candidate.match[:2]
+        first, last = candidate[:2]
         in_list = first - listed_after == 2 and words[first - 1] in ("and", "or")
         if candidate.odds + LIST_BONUS * in_list > 0:
             likely.append(candidate)
@@ -254,10 +256,8 @@ def _without_overlaps(candidates: Iterable[Candidate], words: list[str]) -> list
         return likely
     taken: set[int] = set()
     chosen = []
-    for candidate in sorted(
-        likely, key=lambda c: (c.start - c.end + 2 * c.match.has_typo, -c.odds)
-    ):
-        first, last = candidate.match[:2]
+    for candidate in sorted(likely, key=lambda c: (c.start - c.end + 2 * c.has_typo, -c.odds)):
+        first, last = candidate[:2]
         span = range(first, last + 1)
         is_year_of_title = first == last and first - 1 in taken and YEAR.fullmatch(words[first])
         if taken.isdisjoint(span) and not is_year_of_title:

@@ -21,14 +21,10 @@ class Entry(NamedTuple):
     nodes: list[int]
 
 
-class Match(NamedTuple):
-    first: int
-    last: int
-    """Positions of the phrase's first and last word."""
-    key: str
-    words: tuple[str, ...]
-    """The phrase, with any typo corrected."""
-    has_typo: bool
+Match = tuple[int, int, str, tuple[str, ...], bool]
+"""A phrase's first and last word, its key, its words as corrected, and whether it had a typo.
+
+A plain tuple, as several are made for every message and most are dropped."""
 
 
 class NameIndex:
@@ -68,19 +64,21 @@ class NameIndex:
 
     def matches(self, words: list[str]) -> list[Match]:
         found: list[Match] = []
-        starts, known, leads_on = self._starts, self._known, self._leads_on
+        starts, known, leads_on, entries = self._starts, self._known, self._leads_on, self.entries
         for first, (word, following) in enumerate(zip_longest(words, words[1:], fillvalue="")):
             if word in starts:
                 if leads_on(word, following):
                     self._extend(words, first, word, False, found)
+                elif word in entries:
+                    found.append((first, first, word, (word,), False))
             elif word not in known and len(word) >= MIN_TYPO_LENGTH:
                 for opener in self._respell_opener(word):
                     self._extend(words, first, opener, True, found)
         return found
 
     def _may_open_name(self, word: str, following: str) -> bool:
-        """Most words that open some name, such as "the", open none at a given place."""
-        if word in self.entries or (following and word + following in self._starts):
+        """Most words that open some name, such as "the", go no further at a given place."""
+        if following and word + following in self._starts:
             return True
         return bool(self._nearest_sequel(word, following))
 
@@ -91,7 +89,7 @@ class NameIndex:
         last, final = first, len(words) - 1
         while True:
             if key in self.entries:
-                found.append(Match(first, last, key, phrase, has_typo))
+                found.append((first, last, key, phrase, has_typo))
             if last == final or key not in self._sequels:
                 return
             last += 1
@@ -114,8 +112,12 @@ class NameIndex:
         return list(dict.fromkeys(choice for choice, _, _ in nearest))
 
     def _nearest_sequel(self, key: str, word: str) -> str:
-        sequels = self._sequels[key]
-        if len(word) < MIN_TYPO_LENGTH - 1 or len(sequels) > MAX_SEQUELS or not word.isalpha():
+        sequels = self._sequels.get(key, ())
+        if (
+            len(word) < MIN_TYPO_LENGTH - 1
+            or not 0 < len(sequels) <= MAX_SEQUELS
+            or not word.isalpha()
+        ):
             return ""
         nearest = process.extractOne(word, sequels, scorer=OSA.distance, score_cutoff=1)
         return nearest[0] if nearest else ""

@@ -18,13 +18,22 @@ CLAUSE = r"(?P<topic>.+?)(?=[.,;!?\n，。；！？]|\b(?:but|like|that|to|for|b
 # "about X" states a subject outright. What follows "I want" may be one, or may be small talk.
 SUBJECT = re.compile(
     r"(?:(?<!what )(?<!how )(?<!heard )(?<!talk )(?<!know )(?<!sure )\babout|\binvolving|\bset in"
-    rf"|\bsomething (?:with|on)|关于)\s*{CLAUSE}",
+    rf"|\bsomething (?:with|on|by)|关于)\s*{CLAUSE}",
     re.IGNORECASE,
 )
 WANTED = re.compile(
     r"(?:\b(?:want|need|looking for|mood for|recommend|suggest|show me|find|give me|prefer"
     r"|(?:i['’]?d|would) like|(?:what|how) about)(?: to \w+)?\b|\b(?:something|anything|any)\b"
     rf"|^\W*(?:an?|some)\b|想[看要听读吃去]?|推荐|有没有){CLAUSE}",
+    re.IGNORECASE,
+)
+MORE = re.compile(
+    r"\b(?:(?:any|some)thing else|what else|(?:any|some) ?more|another)\b|还有|再来|别的", re.I
+)
+ASKS_FOR_NEXT = re.compile(
+    r"(?:\b(?:want|need|looking for|mood for|something|anything|else|more|other|any)\b"
+    r"|想|推荐|有没有)"
+    r"[^.!?\n]{0,40}$",
     re.IGNORECASE,
 )
 MAX_BARE_REQUEST_LENGTH = 40
@@ -34,9 +43,10 @@ FRAME = """
     hello hi hey ok okay yes yeah sure something anything another other else similar kind type sort
     maybe actually instead rather really good great nice best favorite favourite interested idea
     show find give tell help watch read listen play buy seen heard enjoy today tonight tomorrow
-    lot bit little few either both also anymore right now watching set new newer old older recent cool
+    lot bit little few either both also anymore right now watching set
+    new newer old older recent cool
     movie film book novel story song album product item thing stuff place title genre
-    推荐 想要 有没有 关于 电影 小说 喜欢 一部 一本 一首 一些 一点 故事 谢谢 你好 看看 比较
+    推荐 想要 有没有 关于 电影 小说 喜欢 一部 一本 一首 一些 一点 故事 书 歌 片 谢谢 你好 看看 比较
 """
 MIN_TOPIC_RARITY = 3.15
 
@@ -47,12 +57,14 @@ class Request(NamedTuple):
     """Terms."""
     subjects: tuple[str, ...] = ()
     """Those of the topics that were stated outright."""
+    is_aside: bool = False
+    """It may only describe an item that the turn names, as in "comedies like X"."""
 
 
 class RequestReader:
     def __init__(self, analyser: Analyser) -> None:
         self.analyser = analyser
-        self._frame = {analyser.stem(word) for word in FRAME.split()}
+        self.frame = {analyser.stem(word) for word in FRAME.split()}
 
     def read(self, turn: Turn, *, alone: bool) -> Request:
         """A turn that is `alone` in its conversation may be bare search words."""
@@ -72,14 +84,20 @@ class RequestReader:
             phrases = phrases or [text]
         # Beside a title, other words describe that item more often than the one that is wanted.
         wanted = () if turn.items else self._terms(phrases)
-        return Request(tuple(entities), tuple(dict.fromkeys(subjects + wanted)), subjects)
+        titles_end = max((end for node, _, end in turn.mentions if node in turn.items), default=0)
+        asks = any(
+            node in entities and ASKS_FOR_NEXT.search(turn.text, titles_end, start)
+            for node, start, _ in turn.mentions
+        )
+        topics = tuple(dict.fromkeys(subjects + wanted))
+        return Request(tuple(entities), topics, subjects, bool(turn.items) and not asks)
 
     def _terms(self, phrases: Iterable[str]) -> tuple[str, ...]:
         return tuple(
             term
             for phrase in phrases
             for word in self.analyser.words(phrase)
-            if (term := self.analyser.stem(word)) not in self._frame
+            if (term := self.analyser.stem(word)) not in self.frame
             and self.analyser.lexicon.rarity([word]) > MIN_TOPIC_RARITY
             and not (word.isascii() and len(word) < 3)
         )

@@ -25,7 +25,8 @@ class _Folding(dict[int, str]):
 
     def __missing__(self, code: int) -> str:
         character = chr(code)
-        base, *rest = unicodedata.normalize("NFKD", character)
+        parts = unicodedata.normalize("NFKD", character)
+        base, rest = parts[0], parts[1:]
         if character in "’‘`´":
             base = "'"
         elif unicodedata.combining(character):

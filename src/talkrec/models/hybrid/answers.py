@@ -1,4 +1,4 @@
-"""Which items followed which words in the chats more often than chance would have it."""
+"""Which items followed which words and items more often than chance would have it."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,6 +12,7 @@ from talkrec.models.stages import State, nest, part
 from talkrec.nn.sparse import Indices
 
 TURNS = 2
+ITEM_MARK = "#"
 ITEMS_A_TERM = 150
 
 TermsOf = Callable[[Turn], Iterable[str]]
@@ -46,11 +47,17 @@ class Answers:
         self.lifts = Rows(**part("lifts", state))
 
     def lifts_for(self, context: Context, terms_of: TermsOf, items: Indices) -> Floats:
-        """[2, items]: over all of the latest terms, and for the most telling one."""
-        rows = [self.numbers[t] for t in _latest_terms(context, terms_of) if t in self.numbers]
-        squares = self.lifts.block(np.array(rows, dtype=np.int64), items) ** 2
-        return np.array([np.sqrt(squares.sum(0)), squares.max(0, initial=0)])
+        """[3, items]: after all of the latest words, the most telling one, and the latest items."""
+        terms = [term for term in _latest_terms(context, terms_of) if term in self.numbers]
+        rows = np.array([self.numbers[term] for term in terms], dtype=np.int64)
+        lifts = self.lifts.block(rows, items)
+        words = sum(not term.startswith(ITEM_MARK) for term in terms)
+        squares = lifts[:words] ** 2
+        return np.array([np.sqrt(squares.sum(0)), squares.max(0, initial=0), lifts[words:].sum(0)])
 
 
 def _latest_terms(context: Context, terms_of: TermsOf) -> Iterable[str]:
-    return dict.fromkeys(term for turn in context.turns[-TURNS:] for term in terms_of(turn))
+    """The words of the latest turns, and then their items."""
+    turns = context.turns[-TURNS:]
+    words = [term for turn in turns for term in terms_of(turn)]
+    return dict.fromkeys(words + [f"{ITEM_MARK}{item}" for turn in turns for item in turn.items])

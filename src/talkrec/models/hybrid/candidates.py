@@ -13,7 +13,10 @@ from talkrec.models.hybrid.rows import Floats
 from talkrec.nn.sparse import Indices
 
 SHARES = {
-    "network": 5, "graph": 1, "chats": 1, "popularity": 0.7,
+    "network": 5,
+    "graph": 1,
+    "chats": 1,
+    "popularity": 0.7,
     **dict.fromkeys(("words", "meaning", "ratings", "asked", "topic"), 0.5),
 }
 FAMOUS_ITEMS = 3000

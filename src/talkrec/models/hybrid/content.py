@@ -1,9 +1,9 @@
 """What the catalogue alone says of its items: their words, their meaning and their graph."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,36 +27,43 @@ MIN_SYNONYM_COSINE = 0.62
 MAX_SYNONYMS = 6
 
 
-def item_texts(graph: Graph) -> list[str]:
-    """Title, attributes and description. People's names are left to the graph."""
+class ItemTexts(NamedTuple):
+    texts: list[str]
+    """Title, description and attributes, without people: a name has no meaning to encode."""
+    surnames: list[str]
+    """For search alone, so that a surname that several people share still finds them."""
+
+
+def item_texts(graph: Graph) -> ItemTexts:
     categories = category_nodes(graph)
-    wordy = {
-        name.casefold()
+    surname = {
+        name.casefold(): "" if node in categories else " ".join(surname_of(name))
         for node, name in enumerate(graph.entities, graph.num_items)
-        if node in categories or not surname_of(name)
     }
     catalog = graph.catalog
-    columns = list(catalog.attributes.values())
-    texts = []
-    for row, (title, description) in enumerate(
-        zip(catalog.titles, catalog.descriptions, strict=True)
-    ):
-        values = ", ".join(v for column in columns for v in column[row] if v.casefold() in wordy)
-        texts.append(f"{without_brackets(title)}. {values}. {description}"[:MAX_TEXT_LENGTH])
-    return texts
+    texts, surnames = [], []
+    for row, title in enumerate(catalog.titles):
+        values = [value for column in catalog.attributes.values() for value in column[row]]
+        people = [surname[value.casefold()] for value in values]
+        others = ", ".join(v for v, person in zip(values, people, strict=True) if not person)
+        text = f"{without_brackets(title)}. {others}. {catalog.descriptions[row]}"
+        texts.append(text[:MAX_TEXT_LENGTH])
+        surnames.append(" ".join(people))
+    return ItemTexts(texts, surnames)
 
 
-def index_texts(texts: Sequence[str], analyser: Analyser, words: WordVectors) -> State:
+def index_texts(items: ItemTexts, analyser: Analyser, words: WordVectors) -> State:
     """Each item's BM25 weights and its vector."""
     numbers: dict[str, int] = defaultdict(count().__next__)
-    lists = [[numbers[term] for term in analyser.terms(text)] for text in texts]
-    counts = count_matrix(lists, len(numbers))
+    lists = [[list(map(numbers.__getitem__, analyser.terms(t))) for t in own] for own in items]
+    counts, surnames = (count_matrix(own, len(numbers)) for own in lists)
 
     vectors = np.zeros((len(numbers), words.vectors.shape[1]), dtype=np.float32)
     known = [term for term in numbers if term in words.numbers]
     vectors[[numbers[term] for term in known]] = words.vectors[words.numbers_of(known)]
     meanings = unit(counts.sign() @ vectors)
 
+    counts = counts + surnames
     lengths = counts.sum(1)
     damping = BM25_K1 * (1 - BM25_B + BM25_B * lengths / max(lengths.mean(), 1))
     counts.data *= (BM25_K1 + 1) / (counts.data + np.repeat(damping, np.diff(counts.indptr)))

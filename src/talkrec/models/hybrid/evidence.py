@@ -55,10 +55,10 @@ class Evidence:
         said = Sums.of(owners, numbers, np.ones(len(numbers), dtype=np.float32), shares)
         terms = said.stacked(content.terms.mix(items, weights[[0, 2]]))
         self.terms = Sums(terms.keys, terms.values * content.term_rarity[terms.keys] ** 2)
-        """The user's words, their latest, the assistant's, and those of the items named and last."""
+        """The user's words, their latest, the assistant's, all named items' and the last's."""
         self.topics = [content.synonyms(term) for term in self.request.topics]
 
-        vectors = np.array([r.vector for r in readings]).reshape(
+        vectors = np.array([r.vector for r in readings], dtype=np.float32).reshape(
             len(turns), content.vectors.shape[1]
         )
         self.vectors = unit(

@@ -52,7 +52,7 @@ class Fitting:
         counts = count_chats(chats, graph.num_items)
         texts, analyser = item_texts(graph), analyser_of(self.language)
         fame = Behaviour(counts, self.ratings, graph.num_items).fame
-        words = runner.once("word vectors", partial(self._distil, texts, fame))
+        words = runner.once("word vectors", partial(self._distil, texts.texts, fame))
         vectors = WordVectors(**words)
         index = runner.once("item index", partial(index_texts, texts, analyser, vectors))
         content = Content(graph, vectors, index, self._behaviour(first).fame)

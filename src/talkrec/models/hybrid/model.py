@@ -26,16 +26,19 @@ from talkrec.text.terms import analyser_of
 OPENING_PLACES, LATER_PLACES, FADED_PLACES = 10, 5, 3
 
 CAUSE_OF_SIGNAL = {
-    **dict.fromkeys(("topic", "words_user", "words_latest", "meaning_words"), "topic"),
+    "topic": "topic",
+    "words_latest": "words",
+    "meaning_words": "meaning",
     **dict.fromkeys(("meaning_named", "words_named"), "similar"),
     **dict.fromkeys(("together_history", "shares_history", "meaning_history"), "history"),
     **dict.fromkeys(("network_lift", "answers_words"), "chats"),
-    "together_named": "together",
+    **dict.fromkeys(("together_named", "answers_items"), "together"),
     "liked_together_named": "ratings",
     "count_offered_lately": "popular",
     "count_likes": "liked",
     "centrality": "connected",
 }
+MIN_LIFT = 0.25
 CAUSES = list(CAUSE_OF_SIGNAL.values())
 CAUSE_COLUMNS = [SIGNALS.index(name) for name in CAUSE_OF_SIGNAL]
 
@@ -98,7 +101,7 @@ class Hybrid(Model):
         weights = self.reranker.weights_of(CAUSE_COLUMNS).clip(min=0)
         lifts = (signals[chosen] - signals.sum(0) / max(len(signals), 1)) * weights
         leads = zip(lifts.argmax(1).tolist(), lifts.max(1).tolist(), strict=True)
-        return [CAUSES[signal] if lift > 1e-3 else "none" for signal, lift in leads]
+        return [CAUSES[signal] if lift > MIN_LIFT else "none" for signal, lift in leads]
 
 
 def _put_requests_first(table: Table, scores: Floats) -> None:

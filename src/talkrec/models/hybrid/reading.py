@@ -10,7 +10,7 @@ import numpy as np
 from talkrec.data.context import Context, Example, Turn
 from talkrec.models.hybrid.content import Content
 from talkrec.models.hybrid.rows import Floats
-from talkrec.text.requests import Request, RequestReader
+from talkrec.text.requests import MORE, Request, RequestReader
 from talkrec.text.terms import Analyser
 
 MAX_TEXT_LENGTH = 2000
@@ -31,17 +31,21 @@ class Reader:
         # Consecutive contexts share most of their turns.
         self.terms = lru_cache(turns_kept)(self._terms)
         self.read = lru_cache(4096)(self._read)
-        self._request_in = lru_cache(4096)(RequestReader(analyser).read)
+        self._requests = RequestReader(analyser)
+        self._request_in = lru_cache(4096)(self._requests.read)
 
     def request(self, context: Context) -> tuple[Request, int]:
         """The request that stands, and how far it has faded: 0 if it is all that was just said.
 
-        It fades once for each later turn of the user's, and once if it names an item as well.
-        A later request takes its place, and so does naming an item.
+        It fades once if it is an aside about an item, and once for each later turn of the user's,
+        unless the last one asks for more. A later request or a named item takes its place.
         """
         own = [turn for turn in context.turns[-MAX_REQUEST_TURNS:] if turn.role == "user"]
+        asks_again = bool(own and MORE.search(own[-1].text))
         for since, turn in enumerate(reversed(own)):
-            entities, topics, subjects = self._request_in(turn, alone=len(context.turns) == 1)
+            entities, topics, subjects, is_aside = self._request_in(
+                turn, alone=len(context.turns) == 1
+            )
             topics = tuple(
                 term
                 for term in topics[-MAX_TOPICS:]
@@ -49,7 +53,7 @@ class Reader:
                 and len(self.content.synonyms(term))
             )
             if entities or topics or turn.items:
-                return Request(entities, topics), since + bool(turn.items)
+                return Request(entities, topics), (0 if asks_again else since) + is_aside
         return Request(), 0
 
     def find_small_talk(self, examples: Iterable[Example]) -> list[str]:
@@ -72,6 +76,7 @@ class Reader:
         return list(dict.fromkeys(self.analyser.terms(text) + ["?"] * is_question))
 
     def _read(self, turn: Turn) -> Reading:
-        terms, words, numbers = self.terms(turn), self.content.words, self.content.term_numbers
+        terms = [term for term in self.terms(turn) if term not in self._requests.frame]
+        words, numbers = self.content.words, self.content.term_numbers
         vector = words.vectors[np.array(words.numbers_of(terms), dtype=np.int64)].sum(0)
         return Reading([numbers[term] for term in terms if term in numbers], vector)

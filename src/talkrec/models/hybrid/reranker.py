@@ -37,6 +37,10 @@ PRIOR = {
     "meaning_named": 1.5,
     "meaning_words": 1.5,
     "meaning_latest": 1.0,
+    "together_history": 1.0,
+    "shares_history": 2.5,
+    "meaning_history": 1.0,
+    "in_history": -2.5,
     "year_gap": -0.15,
     "by_user": -1.1,
     "freshness": 3.1,
@@ -178,7 +182,7 @@ def _fit_weights(turns: Turns) -> Floats:
         weights = PRIOR_WEIGHTS + scales * steps.astype(np.float32)
         loss, slopes, _ = turns.softmax(turns.signals @ weights)
         gradient = scales * (slopes @ turns.signals) + 2 * PRIOR_PULL * steps
-        return loss + PRIOR_PULL * steps @ steps, gradient
+        return loss + PRIOR_PULL * float(steps @ steps), gradient
 
     start = np.zeros(len(SIGNALS))
     best = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options={"maxiter": 80})

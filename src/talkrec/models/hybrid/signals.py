@@ -25,7 +25,7 @@ def _focused(name: str) -> list[str]:
 GROUPS = {
     "network": ["network", "network_gap", "network_place", "network_lift", "repeat_chance"],
     "popularity": [f"count_{name}" for name in COUNTS],
-    "chats": [*_focused("together"), "answers_words", "answers_word"],
+    "chats": [*_focused("together"), "answers_words", "answers_word", "answers_items"],
     "ratings": ["count_likes", *_focused("liked_together")],
     "graph": [
         *_focused("shares"),
@@ -87,7 +87,9 @@ class Signals:
         self._likes = np.log1p(behaviour.likes)
         self._standing = np.array([content.centrality, np.log1p(graph.degrees[: graph.num_items])])
         years = graph.catalog.years
-        self._years = np.nan_to_num(years, nan=0 if np.isnan(years).all() else np.nanmedian(years))
+        self._years = np.nan_to_num(
+            years, nan=0 if np.isnan(years).all() else float(np.nanmedian(years))
+        )
 
     def tables(
         self, contexts: Sequence[Context], allowed: Sequence[Allowed], count: int

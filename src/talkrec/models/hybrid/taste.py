@@ -46,7 +46,7 @@ class Taste:
         covers_catalogue: bool,
         num_nodes: int,
     ) -> None:
-        """`nodes` has the graph node of each of the network's rows, items first; -1 if it is gone."""
+        """`nodes` has the graph node of each network row, items first; -1 if it is gone."""
         self.network, self.nodes, self.covers_catalogue = network, nodes, covers_catalogue
         self.items = nodes[: len(network.item_bias)]
         self.rows = np.full(num_nodes, -1)
