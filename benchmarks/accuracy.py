@@ -29,6 +29,7 @@ def main():
     parser.add_argument("--history", action="store_true")
     arguments = parser.parse_args()
 
+    arguments.runs.mkdir(parents=True, exist_ok=True)
     # All training comes first: on Linux a child's peak memory starts from its parent's.
     costs = {
         model: {

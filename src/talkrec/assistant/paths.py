@@ -1,8 +1,11 @@
 """Finds a true path in the graph from something that was said to a recommended item."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import repeat
 from typing import NamedTuple
+
+import numpy as np
 
 from talkrec.data.graph import Graph
 
@@ -26,34 +29,30 @@ class PathFinder:
 
     def __init__(self, graph: Graph, said: Sequence[int]) -> None:
         self.graph = graph
-        self._ages = {node: age for age, node in enumerate(reversed(said[-MAX_SAID:]))}
-        # Each neighbour of a named item, with the latest such item and the edge between them.
-        self._beside: dict[int, tuple[int, int]] = {}
-        for node in reversed(self._ages):
+        ages = {node: age for age, node in enumerate(reversed(said[-MAX_SAID:]))}
+        # For each node that was said, or that is beside a named item: its cost as the link, where
+        # the path starts, and the edge from there.
+        self._links: dict[int, tuple[float, int, int | None]] = {}
+        for node, age in reversed(ages.items()):
             if node < graph.num_items:
-                self._beside |= {other: (node, edge) for other, edge in self._edges(node)}
+                neighbours, edges = (own[:MAX_NEIGHBOURS] for own in graph.edges_at(node))
+                costs = np.log(graph.degrees[neighbours]) + (DETOUR_COST + AGE_COST * age)
+                links = zip(costs.tolist(), repeat(node), edges.tolist())
+                self._links.update(zip(neighbours.tolist(), links, strict=True))
+        for node, age in ages.items():
+            commonness = 0 if node < graph.num_items else math.log(graph.degrees[node] or 1)
+            self._links[node] = (commonness + AGE_COST * age, node, None)
 
     def path_to(self, item: int) -> Path | None:
+        neighbours, edges = self.graph.edges_at(item)
+        kinds, links = self.graph.kinds, self._links
         best, lowest = None, math.inf
-        degrees = self.graph.degrees
-        for node, edge in self._edges(item):
-            if node in self._ages:
-                path = Path(node, None, (edge,))
-                cost = 0.0 if node < self.graph.num_items else math.log(degrees[node])
-            elif node in self._beside and self._beside[node][0] != item:
-                said, first_edge = self._beside[node]
-                path = Path(said, node, (first_edge, edge))
+        for place, node in enumerate(neighbours[:MAX_NEIGHBOURS].tolist()):
+            if node in links and links[node][0] < lowest:
+                (cost, said, first), last = links[node], int(edges[place])
                 # The same relation at both ends ("both directed by") is the plainer reason.
-                differs = self.graph.kinds[first_edge] != self.graph.kinds[edge]
-                cost = DETOUR_COST + math.log(degrees[node]) + differs
-            else:
-                continue
-            cost += AGE_COST * self._ages[path.said]
-            if cost < lowest:
-                best, lowest = path, cost
+                cost += first is not None and kinds[first] != kinds[last]
+                if cost < lowest:
+                    path = (None, (last,)) if first is None else (node, (first, last))
+                    best, lowest = Path(said, *path), cost
         return best
-
-    def _edges(self, node: int) -> Iterator[tuple[int, int]]:
-        neighbours, edges = self.graph.edges_at(node)
-        pairs = neighbours[:MAX_NEIGHBOURS].tolist(), edges[:MAX_NEIGHBOURS].tolist()
-        return zip(*pairs, strict=True)

@@ -58,7 +58,7 @@ def merged(
     def column(before: list[Value] | None, after: list[Value] | None, empty: Value) -> list[Value]:
         values = [*(before or ()), *[empty] * (len(ids) - len(before or ()))]
         for row, source in enumerate(sources if after else ()):
-            if after and source is not None and not _same(values[row], after[source]):
+            if after and source is not None and values[row] != after[source]:
                 values[row] = after[source]
                 edited.add(row)
         return values
@@ -93,11 +93,6 @@ def merged(
         withdrawn=[ids[row] for row in sorted(withdrawn)],
         not_added=new_ids * (not add_items),
     )
-
-
-def _same(before: object, after: object) -> bool:
-    """A tuple that was stored as JSON comes back as a list."""
-    return (tuple(before) if isinstance(before, list) else before) == after
 
 
 def _for_columns_of(table: Table, roles: CatalogSettings) -> CatalogSettings:

@@ -79,8 +79,8 @@ class Graph:
         return ITEM_PREFIX + self.catalog.ids[node] if node < self.num_items else self.name(node)
 
     def triple(self, edge: int) -> Triple:
-        head, tail = self.reference(self.heads[edge]), self.reference(self.tails[edge])
-        return head, self.relations[self.kinds[edge]], tail
+        head, tail = self.reference(self.heads.item(edge)), self.reference(self.tails.item(edge))
+        return head, self.relations[self.kinds.item(edge)], tail
 
     def nodes_in(self, other: "Graph") -> NDArray[np.int64]:
         """The node of the other graph for each node of this one; -1 where it has none."""

@@ -23,13 +23,9 @@ def per_target(ranks: Values) -> dict[str, Values]:
 
 def top_positions(scores: NDArray[np.floating], count: int) -> NDArray[np.int64]:
     """The positions of the highest finite scores, best first. Ties go to the earlier position."""
-    if count >= len(scores):
-        return np.argsort(-scores, kind="stable")[: np.isfinite(scores).sum()]
-    # Sorting an evenly spaced sample gives a floor that few scores reach: most are never sorted.
-    sample = scores[:: max(int((len(scores) / count) ** 0.5), 1)]
-    floor = np.sort(sample)[-count] if len(sample) >= count else -np.inf
-    above = np.flatnonzero(scores > floor)
-    best = above[np.argsort(-scores[above], kind="stable")[:count]]
-    if len(best) < count and floor > -np.inf:
-        best = np.concatenate([best, np.flatnonzero(scores == floor)[: count - len(best)]])
-    return best
+    floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    above = (scores > floor).nonzero()[0]
+    best = above[(-scores[above]).argsort(kind="stable")]
+    if floor == -np.inf:
+        return best
+    return np.concatenate([best, (scores == floor).nonzero()[0][: count - len(best)]])

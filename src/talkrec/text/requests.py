@@ -36,6 +36,8 @@ ASKS_FOR_NEXT = re.compile(
     r"[^.!?\n]{0,40}$",
     re.IGNORECASE,
 )
+MAX_TEXT_LENGTH = 2000
+"""Of a longer turn, the words before these last characters are not read."""
 MAX_BARE_REQUEST_LENGTH = 40
 # Words that frame a request and say nothing of its subject.
 FRAME = """
@@ -77,16 +79,17 @@ class RequestReader:
         characters = list(turn.text)
         for start, end in [*refused, *(mention[1:] for mention in turn.mentions)]:
             characters[start:end] = " " * (end - start)
-        text = "".join(characters)
+        text = "".join(characters)[-MAX_TEXT_LENGTH:]
         subjects = self._terms(match["topic"] for match in SUBJECT.finditer(text))
-        phrases = [match["topic"] for match in WANTED.finditer(text)]
-        if alone and len(text) <= MAX_BARE_REQUEST_LENGTH:
-            phrases = phrases or [text]
+        wanted: tuple[str, ...] = ()
         # Beside a title, other words describe that item more often than the one that is wanted.
-        wanted = () if turn.items else self._terms(phrases)
+        if not turn.items:
+            is_bare = alone and len(text) <= MAX_BARE_REQUEST_LENGTH
+            phrases = [match["topic"] for match in WANTED.finditer(text)]
+            wanted = self._terms(phrases or [text] * is_bare)
         titles_end = max((end for node, _, end in turn.mentions if node in turn.items), default=0)
         asks = any(
-            node in entities and ASKS_FOR_NEXT.search(turn.text, titles_end, start)
+            node in entities and ASKS_FOR_NEXT.search(turn.text, max(titles_end, start - 60), start)
             for node, start, _ in turn.mentions
         )
         topics = tuple(dict.fromkeys(subjects + wanted))

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import groupby
 
-import snowballstemmer
+from Stemmer import Stemmer
 
 from talkrec.text.words import UNSPACED_RUN, lexicon_of, words_of
 
@@ -37,7 +37,7 @@ class Analyser:
 
 def _stem(word: str) -> str:
     # A stemmer holds the word that it is working on, so threads must not share one.
-    return snowballstemmer.stemmer("english").stemWord(word) if word.isascii() else word
+    return Stemmer("english", 0).stemWord(word) if word.isascii() else word
 
 
 @cache

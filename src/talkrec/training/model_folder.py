@@ -98,7 +98,8 @@ def read_model(folder: Path) -> TrainedModel:
             raise _damaged(folder, f"{name} does not match its checksum")
     recipe = manifest.recipe
     knowledge = json.loads((folder / KNOWLEDGE).read_bytes())
-    graph = Graph(Catalog(**knowledge["catalog"]), knowledge["triples"], knowledge["entities"])
+    triples = list(map(tuple, knowledge.pop("triples")))
+    graph = Graph(_catalog_of(knowledge.pop("catalog")), triples, knowledge["entities"])
     kind = model_class(recipe.model)
     model = kind(parse_options(kind.Config, recipe.config), graph, recipe.language)
     try:
@@ -126,6 +127,13 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(stated)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+
+
+def _catalog_of(stored: dict[str, Any]) -> Catalog:
+    """Turns JSON's lists back into tuples, which the garbage collector need not keep visiting."""
+    stored["aliases"] = list(map(tuple, stored["aliases"]))
+    stored["attributes"] = {k: list(map(tuple, cells)) for k, cells in stored["attributes"].items()}
+    return Catalog(**stored)
 
 
 def _damaged(folder: Path, cause: str) -> TalkrecError:

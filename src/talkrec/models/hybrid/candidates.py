@@ -57,7 +57,7 @@ class Candidates:
             "topic": (content.items_with_term, topics, content.term_rarity[topics]),
         }
         sources = {
-            name: table.search(rows, weights, fresh, count)
+            name: table.search(rows, weights, fresh, count // 2)
             for name, (table, rows, weights) in searches.items()
             if len(rows) and len(table.values)
         }

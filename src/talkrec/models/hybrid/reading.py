@@ -10,10 +10,9 @@ import numpy as np
 from talkrec.data.context import Context, Example, Turn
 from talkrec.models.hybrid.content import Content
 from talkrec.models.hybrid.rows import Floats
-from talkrec.text.requests import MORE, Request, RequestReader
+from talkrec.text.requests import MAX_TEXT_LENGTH, MORE, Request, RequestReader
 from talkrec.text.terms import Analyser
 
-MAX_TEXT_LENGTH = 2000
 MAX_TOPICS = 10
 MAX_REQUEST_TURNS = 12
 
@@ -78,5 +77,5 @@ class Reader:
     def _read(self, turn: Turn) -> Reading:
         terms = [term for term in self.terms(turn) if term not in self._requests.frame]
         words, numbers = self.content.words, self.content.term_numbers
-        vector = words.vectors[np.array(words.numbers_of(terms), dtype=np.int64)].sum(0)
+        vector = words.vectors.take(words.numbers_of(terms), axis=0).sum(0)
         return Reading([numbers[term] for term in terms if term in numbers], vector)

@@ -134,7 +134,7 @@ class Reranker:
 
     def scores(self, tables: Sequence[Floats]) -> list[Floats]:
         """A score for each row of each table of signals."""
-        tables = [table[:, self.columns] for table in tables]
+        tables = [table.take(self.columns, axis=1) for table in tables]
         scores = [table @ self.weights for table in tables]
         if self.trees is None or not any(map(len, tables)):
             return scores
@@ -153,7 +153,7 @@ def _shortlist(signals: Floats, scores: Floats) -> tuple[Indices, Floats]:
     rows = np.argsort(-scores, kind="stable")[:SHORTLIST]
     gaps = scores[rows] - scores[rows[:1]]
     chances = np.exp(gaps) / np.exp(gaps).sum()
-    return rows, np.column_stack([signals[rows], gaps, chances])
+    return rows, np.column_stack([signals.take(rows, axis=0), gaps, chances])
 
 
 def fit_reranker(blocks: Sequence[State], trees: int, seed: int) -> State:

@@ -89,10 +89,11 @@ class Rows:
 
     def block(self, rows: Indices, columns: Indices) -> Floats:
         """`table[rows][:, columns]`, dense."""
-        owners, entries = self._entries(rows)
-        found, places = _find(columns, self.columns[entries])
         block = np.zeros((len(rows), len(columns)), dtype=np.float32)
-        block[owners[found], places] = self.values[entries[found]]
+        if block.size and len(self.values):
+            owners, entries = self._entries(rows)
+            found, places = _find(columns, self.columns.take(entries))
+            block.put(owners.take(found) * len(columns) + places, self.values.take(entries[found]))
         return block
 
     def mix(self, rows: Indices, weights: Floats) -> Sums:
@@ -108,7 +109,7 @@ class Rows:
         self, rows: Indices, weights: Floats, allowed: NDArray[np.bool_], count: int
     ) -> Indices:
         """The allowed columns with the highest positive sums in `weights @ table[rows]`."""
-        heaviest = np.argsort(-weights, kind="stable")[:MAX_SEARCHED_ROWS]
+        heaviest = (-weights).argsort(kind="stable")[:MAX_SEARCHED_ROWS]
         owners, entries = self._entries(rows[heaviest])
         columns, places = _distinct(self.columns[entries])
         sums = np.bincount(places, weights[heaviest][owners] * self.values[entries])

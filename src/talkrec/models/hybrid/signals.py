@@ -126,11 +126,11 @@ class Signals:
 
         groups = [
             self._network(chances, items, was_named),
-            self._counts[:, items],
+            self._counts.take(items, axis=1),
             related(behaviour.together),
             self.answers.lifts_for(evidence.context, self.reader.terms, items),
             *(self._likes[items], related(behaviour.liked_together)),
-            *(graph, self._standing[:, items]),
+            *(graph, self._standing.take(items, axis=1)),
             words,
             *self._meaning(evidence, items),
             *self._year(evidence, items),
@@ -183,7 +183,7 @@ class Signals:
         return np.array([*np.sqrt(matches[:variants]), covered])
 
     def _meaning(self, evidence: Evidence, items: Indices) -> tuple[Floats, Floats]:
-        vectors, named = self.content.vectors[items].T, evidence.named
+        vectors, named = self.content.vectors.take(items, axis=0).T, evidence.named
         to_named = self.content.vectors[named.items[named.weights[0] > 0]] @ vectors
         return evidence.vectors @ vectors, to_named.max(0, initial=0)
 
