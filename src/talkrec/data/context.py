@@ -1,6 +1,7 @@
 """All that a model sees of a conversation, in training and live alike."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -111,6 +112,21 @@ def examples_of(
         for number, turn in enumerate(conversation.turns)
         if number and turn.items and turn.role in roles
     ]
+
+
+def shared_words(
+    conversations: Iterable[LinkedConversation], words_of: Callable[[Turn], Iterable[str]]
+) -> list[str]:
+    """The words that more than one person uses, commonest first.
+
+    Only these may be stored in a model: the rest include phone numbers, names and addresses.
+    """
+    speakers: dict[object, dict[str, None]] = {}
+    for position, conversation in enumerate(conversations):
+        own = speakers.setdefault(conversation.source.user or position, {})
+        own.update(dict.fromkeys(word for turn in conversation.turns for word in words_of(turn)))
+    counts = Counter(word for own in speakers.values() for word in own)
+    return [word for word, count in counts.most_common() if count > 1]
 
 
 def with_history(conversations: Iterable[LinkedConversation]) -> Iterator[LinkedConversation]:

@@ -1,6 +1,5 @@
 """KGSF's recommender (Zhou et al., KDD 2020), in its paper's and its code's equations."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Literal
@@ -10,7 +9,7 @@ import torch
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
-from talkrec.data.context import Context, Turn
+from talkrec.data.context import Context, Turn, shared_words
 from talkrec.models.base import TrainingData
 from talkrec.models.graph_recommender import (
     Batch,
@@ -161,12 +160,11 @@ class KGSF(GraphRecommender):
         self.network.alignment = None
 
     def choose_words(self, data: TrainingData) -> None:
-        """The terms of the concept graph or, without one, the words that the chats repeat."""
+        """The terms of the concept graph or, without one, the words that the chats share."""
         if data.concepts:
             terms = [_term(name) for head, _, tail in data.concepts for name in (head, tail)]
         else:
-            counts = Counter(w for chat in data.train for t in chat.turns for w in _plain_words(t))
-            terms = [word for word, count in counts.items() if count > 1]
+            terms = shared_words(data.train, _plain_words)
         lexicon = lexicon_of(self.language)
         self._use_words(["", *sorted({t for t in terms if t and not lexicon.is_function_word(t)})])
 

@@ -12,6 +12,7 @@ SHELVES = {
     "Romance": ("tender", "two strangers fall in love", ("Elio Faraday", "Fenna Ruiz")),
     "Fantasy": ("magical", "a wizard tames a dragon", ("Gil Thornbury", "Hana Petrov")),
 }
+PHONE_NUMBER = "5550199321"
 ADJECTIVES = ("Amber", "Crooked", "Distant", "Hollow", "Painted", "Silent", "Velvet", "Woven")
 NOUNS = ("Compass", "Ledger", "Orchard", "Lantern")
 BOOKS = [
@@ -44,7 +45,7 @@ def write_bookshop(folder: Path, conversations: int = 300) -> Path:
         texts = (
             f"I loved {named['title'].lower()}, it was so {SHELVES[genre][0]}",
             f"Try {first['title']}.",
-            "Anything else?",
+            "Anything else?" if number else f"Ring {PHONE_NUMBER}. I repeat, {PHONE_NUMBER}.",
             f"You might like {second['title']}.",
         )
         messages = [

@@ -14,7 +14,7 @@ from talkrec.data.context import Context
 from talkrec.data.conversation import Message
 from talkrec.data.writing import write_catalog
 from talkrec.evaluation.predictions import set_exam, sit_exam
-from talkrec.testing.bookshop import BOOKS, write_bookshop
+from talkrec.testing.bookshop import BOOKS, PHONE_NUMBER, write_bookshop
 
 REQUEST = "I loved the amber ledger, it was so puzzling"
 
@@ -70,6 +70,10 @@ class RankerContract:
         moved = shutil.copytree(home / "model", tmp_path / "moved")
         assert {path.suffix for path in moved.iterdir()} == {".json", ".safetensors"}
         assert talkrec.load(moved).recommend(REQUEST) == trained.recommend(REQUEST)
+
+    def test_one_customers_details_are_not_stored(self, trained: Recommender, home: Path) -> None:
+        assert PHONE_NUMBER in (home / "data/chats.jsonl").read_text()
+        assert all(PHONE_NUMBER not in path.read_text() for path in (home / "model").glob("*.json"))
 
     def test_same_seed_gives_the_same_model(
         self, trained: Recommender, name: str, settings: Mapping[str, object], home: Path

@@ -21,17 +21,31 @@ TermsOf = Callable[[Turn], Iterable[str]]
 class AnswerLog:
     """Each turn that names items, with the terms that came just before it."""
 
-    def __init__(self, chats: Sequence[LinkedConversation], terms_of: TermsOf, items: int) -> None:
+    def __init__(
+        self,
+        chats: Sequence[LinkedConversation],
+        terms: Sequence[str],
+        terms_of: TermsOf,
+        items: int,
+    ) -> None:
         examples = examples_of(chats, ("assistant", "user"))
         numbers: dict[str, int] = defaultdict(count().__next__)
-        lists = [[numbers[t] for t in _latest_terms(e.context, terms_of)] for e in examples]
+        kept = set(terms)
+        lists = [
+            [
+                numbers[t]
+                for t in _latest_terms(e.context, terms_of)
+                if t in kept or t[0] == ITEM_MARK
+            ]
+            for e in examples
+        ]
         self.terms = list(numbers)
         self.chats = np.array([example.conversation for example in examples])
         self.said = count_matrix(lists, len(numbers))
         self.named = count_matrix((example.targets for example in examples), items)
 
     def count(self, chats: int) -> State:
-        """From the first so many chats: each pair's log lift, shrunk so that flukes give none."""
+        """From the first so many chats: each pair's log lift, shrunk so that a fluke counts little."""
         rows = int(self.chats.searchsorted(chats))
         said, named = self.said[:rows], self.named[:rows]
         pairs = (said.T @ named).tocoo()

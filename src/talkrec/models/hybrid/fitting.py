@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 
 import numpy as np
 
-from talkrec.data.context import LinkedConversation, examples_of
+from talkrec.data.context import LinkedConversation, examples_of, shared_words
 from talkrec.data.graph import Graph
 from talkrec.models.base import TrainingData
 from talkrec.models.hybrid.answers import AnswerLog, Answers
@@ -57,12 +57,13 @@ class Fitting:
         index = runner.once("item index", partial(index_texts, texts, analyser, vectors))
         content = Content(graph, vectors, index, self._behaviour(first).fame)
         self.reader = reader = Reader(content, analyser, turns_kept=None)
-        reader.small_talk = set(reader.find_small_talk(examples_of(chats[-10_000:])))
-        self.answers = AnswerLog(chats, reader.terms, graph.num_items)
+        terms = shared_words(chats, reader.terms)
+        reader.small_talk = set(reader.find_small_talk(examples_of(chats[-10_000:]))) & set(terms)
+        self.answers = AnswerLog(chats, terms, reader.terms, graph.num_items)
 
         self.course = None
         if examples_of(chats[:first]) and "network" not in config.without:
-            self.course = Course(Taste.untrained(chats, reader, config.dim), chats, reader)
+            self.course = Course(Taste.untrained(chats, terms, reader, config.dim), chats, reader)
             runner.descend(self.course.stage("taste", np.arange(first), config.epochs, decay=False))
         edges = np.unique(np.linspace(first, len(chats), BLOCKS + 1).astype(int)).tolist()
         self._catch_up(first - min(first, config.reranker_chats // BLOCKS), first)
@@ -97,9 +98,10 @@ class Fitting:
         shuffled = np.random.default_rng(0).permutation(len(texts))
         order = shuffled[np.argsort(-fame[shuffled], kind="stable")]
         lessons = [texts[row] for row in order[: self.config.encoded_items]]
-        said = (turn.text for chat in self.chats[-20_000:] for turn in chat.turns)
+        analyser = analyser_of(self.language)
+        said = shared_words(self.chats[-20_000:], lambda turn: analyser.words(turn.text))
         sample = chain((texts[row] for row in order[:100_000]), said)
-        return distil(SentenceEncoder(name), analyser_of(self.language), lessons, sample)
+        return distil(SentenceEncoder(name), analyser, lessons, sample)
 
     def _catch_up(self, start: int, end: int) -> None:
         """Teaches the network these chats twice, among earlier ones that it must not forget."""

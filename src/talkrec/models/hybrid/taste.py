@@ -1,6 +1,5 @@
 """Feeds the taste network: which nodes and words it knows, its lessons, and its predictions."""
 
-from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Self
@@ -54,7 +53,9 @@ class Taste:
         self.term_numbers = {term: number for number, term in enumerate(terms)}
 
     @classmethod
-    def untrained(cls, chats: Sequence[LinkedConversation], reader: Reader, dim: int) -> Self:
+    def untrained(
+        cls, chats: Sequence[LinkedConversation], terms: Sequence[str], reader: Reader, dim: int
+    ) -> Self:
         content, graph = reader.content, reader.content.graph
         turns = [turn for chat in chats for turn in chat.turns]
         named = np.bincount(
@@ -69,8 +70,7 @@ class Taste:
         features = np.zeros((len(nodes), content.vectors.shape[1]), dtype=np.float32)
         features[: len(items)] = content.vectors[items]
 
-        counts = Counter(term for turn in turns for term in reader.terms(turn))
-        terms = ["", *(term for term, count in counts.most_common(MAX_WORDS) if count > 1)]
+        terms = ["", *terms[:MAX_WORDS]]
         meanings = np.zeros((len(terms), content.words.vectors.shape[1]), dtype=np.float32)
         known = [number for number, term in enumerate(terms) if term in content.words.numbers]
         meanings[known] = unit(content.words.vectors[content.words.numbers_of(terms)])
