@@ -101,5 +101,12 @@ def test_mentions_lie_in_the_text_in_order(linker, text):
     assert ends == sorted(ends)
 
 
+def test_a_message_of_the_greatest_length_is_linked_throughout(linker):
+    message = Message("user", "I loved The Matrix. " * 5000)
+    studied = Linker(linker.graph, "en")
+    studied.study([Conversation("c", (message,))])
+    assert found(studied, message.content) == ["matrix"] * 5000
+
+
 def test_f1_on_redial_with_bare_lower_case_titles(redial):
     assert measure(redial, redial.splits["train"], bare_titles=True)[2] >= 0.90

@@ -17,7 +17,7 @@ from talkrec.errors import TalkrecError
 from talkrec.models import model_class
 from talkrec.models.base import Model
 from talkrec.options import parse_options
-from talkrec.text.linker import Usage
+from talkrec.text.name_odds import Usage
 from talkrec.training.state_files import ARRAYS, VALUES, read_state, write_json, write_state
 
 MODEL_FORMAT = 1

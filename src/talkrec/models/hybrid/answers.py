@@ -45,7 +45,7 @@ class AnswerLog:
         self.named = count_matrix((example.targets for example in examples), items)
 
     def count(self, chats: int) -> State:
-        """From the first so many chats: each pair's log lift, shrunk so that a fluke counts little."""
+        """Each pair's log lift in the first so many chats, shrunk so that flukes count little."""
         rows = int(self.chats.searchsorted(chats))
         said, named = self.said[:rows], self.named[:rows]
         pairs = (said.T @ named).tocoo()
