@@ -10,7 +10,7 @@ from torch import nn
 from torch.nn import functional as F
 from torch_geometric.nn import GCNConv
 
-from talkrec.nn.pooling import AttentionPool
+from talkrec.nn.pooling import AttentionPool, rows_in
 
 
 def edge_index(edges, *, loops=True):
@@ -53,9 +53,9 @@ class WholeGraphRecommender(nn.Module):
 
     def forward(self, batch):
         nodes = self.entities()
-        taste, alignment = self.entity_pool(nodes, batch.entities), 0
+        taste, alignment = self.entity_pool(rows_in(nodes), batch.entities), 0
         if self.words is not None:
-            words = self.word_pool(self.words(), batch.words)
+            words = self.word_pool(rows_in(self.words()), batch.words)
             share = torch.sigmoid(self.gate(torch.cat([words, taste], 1)))
             taste = share * words + (1 - share) * taste
             named = torch.zeros(len(taste), len(nodes))

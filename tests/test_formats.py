@@ -1,4 +1,4 @@
-"""Folders written in each released format must open and give the same answers. Never remake them."""
+"""Folders of each released format must open and give the same answers. Never remake them."""
 
 import json
 from pathlib import Path

@@ -14,7 +14,7 @@ from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation, bina
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
 from talkrec.nn.losses import cross_entropy
-from talkrec.nn.pooling import AttentionPool
+from talkrec.nn.pooling import AttentionPool, rows_in
 
 NODES, DIM, BASES = 60, 8, 3
 TARGETS = np.arange(0, NODES, 5)
@@ -69,7 +69,7 @@ def test_word_encoder_has_the_outputs_and_gradients_of_gcn():
     theirs.conv.lin.weight.data = ours.linear.weight.data
     theirs.conv.bias.data = ours.linear.bias.data.normal_()
     assert_close(ours.all_nodes(), theirs())
-    backward_both(ours(), theirs()[TARGETS])
+    backward_both(ours(torch.arange(len(TARGETS))), theirs()[TARGETS])
     assert_close(ours.embeddings.grad, theirs.embeddings.grad[ours.sources])
     assert_close(ours.linear.weight.grad, theirs.conv.lin.weight.grad)
 
@@ -79,7 +79,11 @@ def test_the_papers_word_encoder_by_hand():
     encoder = WordEncoder(edges, np.arange(3), 1, relu=True)
     encoder.embeddings.data = torch.tensor([[1.0], [3.0], [-5.0]])
     encoder.linear.weight.data.fill_(2)
-    assert encoder().flatten().tolist() == [4, 4, 0]  # 2 * (1 + 3) / 2, and relu(-10)
+    assert encoder(torch.arange(3)).flatten().tolist() == [
+        4,
+        4,
+        0,
+    ]  # 2 * (1 + 3) / 2, and relu(-10)
 
 
 def test_pooling_is_the_plain_equation_and_zero_for_nothing():
@@ -88,8 +92,10 @@ def test_pooling_is_the_plain_equation_and_zero_for_nothing():
         (torch.tanh(table[rows] @ pool.projection) @ pool.query).softmax(0).T @ table[rows]
         for rows in lists
     ]
-    assert_close(pool(table, Bags.of(lists)), torch.cat(plain))
-    assert_close(pool(table, Bags.of(lists).select(np.array([2, 0]))), torch.cat(plain)[[2, 0]])
+    assert_close(pool(rows_in(table), Bags.of(lists)), torch.cat(plain))
+    assert_close(
+        pool(rows_in(table), Bags.of(lists).select(np.array([2, 0]))), torch.cat(plain)[[2, 0]]
+    )
 
 
 def alignment(equations, transform):

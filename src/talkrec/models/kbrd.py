@@ -12,7 +12,7 @@ from talkrec.models.graph_recommender import (
 )
 from talkrec.nn.graph_encoders import FixedVectors
 from talkrec.nn.losses import cross_entropy
-from talkrec.nn.pooling import AttentionPool
+from talkrec.nn.pooling import AttentionPool, rows_in
 
 
 class KBRDNetwork(GraphNetwork):
@@ -27,7 +27,7 @@ class KBRDNetwork(GraphNetwork):
     def scores(self, batch: Batch) -> Tensor:
         nodes = self.entities()
         # With nothing named, the taste is zero and the bias ranks alone.
-        taste = self.pool(nodes, batch.entities)
+        taste = self.pool(rows_in(nodes), batch.entities)
         return torch.addmm(self.item_bias, taste, nodes[: len(self.item_bias)].T)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -22,7 +22,7 @@ from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder
 from talkrec.nn.losses import cross_entropy
-from talkrec.nn.pooling import AttentionPool
+from talkrec.nn.pooling import AttentionPool, rows_in
 from talkrec.nn.sparse import Indices
 from talkrec.text.words import lexicon_of, words_of
 
@@ -90,10 +90,10 @@ class KGSFNetwork(GraphNetwork):
         self.alignment: MutualInformation | None = None
 
     def scores(self, batch: Batch) -> Tensor:
-        return self._scores(self.entities(), self.word_pool(self.words(), batch.words), batch)
+        return self._scores(self.entities(), self.word_pool(self.words, batch.words), batch)
 
     def forward(self, batch: Batch) -> Tensor:
-        nodes, words = self.entities(), self.word_pool(self.words(), batch.words)
+        nodes, words = self.entities(), self.word_pool(self.words, batch.words)
         loss = binary_cross_entropy if self.config.equations == "paper" else cross_entropy
         losses = loss(self._scores(nodes, words, batch), batch.targets)
         if self.alignment is None:
@@ -103,7 +103,7 @@ class KGSFNetwork(GraphNetwork):
         return losses + self.config.mim_weight * batch.targets.sizes() * alignment
 
     def _scores(self, nodes: Tensor, words: Tensor, batch: Batch) -> Tensor:
-        entities = self.entity_pool(nodes, batch.entities)
+        entities = self.entity_pool(rows_in(nodes), batch.entities)
         share = torch.sigmoid(self.gate(torch.cat([words, entities], 1)))
         taste = share * words + (1 - share) * entities
         return torch.addmm(self.item_bias, taste, nodes[: len(self.item_bias)].T)
@@ -118,7 +118,7 @@ class Pretraining(nn.Module):
         self.alignment = alignment
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.alignment(self.entities(), self.pool(self.words(), batch.words), batch.entities)
+        return self.alignment(self.entities(), self.pool(self.words, batch.words), batch.entities)
 
 
 def binary_cross_entropy(scores: Tensor, targets: Bags) -> Tensor:

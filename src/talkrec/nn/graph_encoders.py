@@ -149,16 +149,16 @@ class WordEncoder(nn.Module):
         if not relu:
             nn.init.zeros_(self.linear.bias)
 
-    def forward(self) -> Tensor:
-        """[targets, dim]"""
-        return self._encode(self.route)
+    def forward(self, rows: Tensor) -> Tensor:
+        """[rows, dim], for these positions among the targets."""
+        return self._finish(self.route(self.embeddings).index_select(0, rows))
 
     @torch.no_grad()
     def all_nodes(self) -> Tensor:
-        return self._encode(self._route_to(np.arange(self.edges.num_nodes)))
+        return self._finish(self._route_to(np.arange(self.edges.num_nodes))(self.embeddings))
 
-    def _encode(self, route: _Route) -> Tensor:
-        vectors = self.linear(route(self.embeddings))
+    def _finish(self, sums: Tensor) -> Tensor:
+        vectors = self.linear(sums)
         return vectors.relu() if self.relu else vectors
 
     def _route_to(self, targets: Indices) -> _Route:
@@ -178,5 +178,5 @@ class FixedVectors(nn.Module):
         super().__init__()
         self.register_buffer("vectors", vectors)
 
-    def forward(self) -> Tensor:
-        return self.vectors
+    def forward(self, rows: Tensor | None = None) -> Tensor:
+        return self.vectors if rows is None else self.vectors.index_select(0, rows)

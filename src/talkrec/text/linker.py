@@ -81,9 +81,7 @@ class Linker:
             candidates = list(self._odds.candidates(text, words, pieces, -math.inf))
             chosen = likely_names(candidates, words)
             if message.labels is None:
-                mentions.update(
-                    self._mention(text, c, words, pieces).node for c in chosen
-                )
+                mentions.update(self._mention(text, c, words, pieces).node for c in chosen)
             for candidate in candidates:
                 key = candidate.key
                 form = self._index.entries[key].form

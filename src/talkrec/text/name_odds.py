@@ -141,5 +141,3 @@ def likely_names(candidates: Iterable[Candidate], words: list[str]) -> list[Cand
             taken.update(span)
             chosen.append(candidate)
     return sorted(chosen, key=lambda candidate: candidate.start)
-
-

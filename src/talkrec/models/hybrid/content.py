@@ -82,6 +82,8 @@ class Content:
         favour = 1 + 0.05 * np.log1p(fame)[:, None]
         self.term_numbers = {term: number for number, term in enumerate(texts["terms"])}
         self.vectors: Floats = texts["vectors"].astype(np.float32)
+        # A single query against every item is far faster in this layout.
+        self._by_dimension = torch.from_numpy(self.vectors).T.contiguous()
         self.terms = Rows(**part("weights", texts))
         weights = self.terms.matrix(len(self.term_numbers))
         self.items_with_term = Rows.of(weights.multiply(favour).T, MAX_POSTINGS)
@@ -111,7 +113,7 @@ class Content:
 
     def cosines(self, queries: Floats) -> Floats:
         """[queries, items]. PyTorch does it, so that two thread pools do not share the cores."""
-        return (torch.from_numpy(queries) @ torch.from_numpy(self.vectors).T).numpy()
+        return (torch.from_numpy(queries) @ self._by_dimension).numpy()
 
     def _synonyms(self, term: str) -> Indices:
         """The catalogue's terms that are this one, or mean much the same."""
