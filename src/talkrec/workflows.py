@@ -123,7 +123,7 @@ def update(
 
 def prepare(dataset: Dataset) -> tuple[Linker, TrainingData]:
     """A linker that has studied the training chats, and what a model may learn from."""
-    linker = Linker(dataset.graph, dataset.settings.language or "en")
+    linker = Linker(dataset.graph, dataset.language)
     train, valid = dataset.splits["train"], dataset.splits["valid"]
     linker.study(train)
     chats = list(with_history(linker.link_conversations([*train, *valid])))

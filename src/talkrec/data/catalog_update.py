@@ -57,8 +57,10 @@ def merged(
 
     def column(before: list[Value] | None, after: list[Value] | None, empty: Value) -> list[Value]:
         values = [*(before or ()), *[empty] * (len(ids) - len(before or ()))]
-        for row, source in enumerate(sources if after else ()):
-            if after and source is not None and values[row] != after[source]:
+        if not after:
+            return values
+        for row, source in enumerate(sources):
+            if source is not None and values[row] != after[source]:
                 values[row] = after[source]
                 edited.add(row)
         return values

@@ -39,6 +39,10 @@ class Dataset:
     def catalog(self) -> Catalog:
         return self.graph.catalog
 
+    @property
+    def language(self) -> str:
+        return self.settings.language or "en"
+
     def split(self, name: str) -> list[Conversation]:
         filled = [split for split, conversations in self.splits.items() if conversations]
         if not filled:

@@ -27,7 +27,7 @@ def describe(dataset: Dataset) -> Iterator[str]:
     if not any(dataset.splits.values()):
         yield "There are no conversations."
         return
-    linker = Linker(dataset.graph, dataset.settings.language or "en")
+    linker = Linker(dataset.graph, dataset.language)
     linker.study(dataset.splits["train"])
     for name, conversations in dataset.splits.items():
         examples = examples_of(linker.link_conversations(conversations, entities=False))

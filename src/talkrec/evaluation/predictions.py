@@ -92,7 +92,7 @@ class Exam:
 
 def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
     conversations = dataset.split(split)
-    linker = Linker(dataset.graph, dataset.settings.language or "en")
+    linker = Linker(dataset.graph, dataset.language)
     linker.study(dataset.splits["train"])
     chats = _linked(linker, dataset, split, history)
     examples = examples_of(chats)

@@ -72,6 +72,7 @@ class Hybrid(Model):
         answers = Answers(part("answers", state))
         self.signals = Signals(reader, behaviour, answers, taste, self.config.without)
         self.reranker = Reranker(part("reranker", state))
+        self._cause_weights = self.reranker.weights_of(CAUSE_COLUMNS).clip(min=0)
 
     def state_for(self, graph: Graph) -> State:
         """Item texts are read afresh; what was learnt from chats stays with the old items."""
@@ -98,8 +99,7 @@ class Hybrid(Model):
     def _causes(self, table: Table, chosen: Indices) -> list[str]:
         """The signal that does most to lift each item's linear score above the average one's."""
         signals = table.signals[:, CAUSE_COLUMNS]
-        weights = self.reranker.weights_of(CAUSE_COLUMNS).clip(min=0)
-        lifts = (signals[chosen] - signals.sum(0) / max(len(signals), 1)) * weights
+        lifts = (signals[chosen] - signals.sum(0) / max(len(signals), 1)) * self._cause_weights
         leads = zip(lifts.argmax(1).tolist(), lifts.max(1).tolist(), strict=True)
         return [CAUSES[signal] if lift > MIN_LIFT else "none" for signal, lift in leads]
 
