@@ -82,9 +82,12 @@ def test_names_in_a_report_stay_text(bookshop, kbrd_folder, tmp_path):
 def test_the_demo_carries_on_offline(tmp_path):
     environment = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
     arguments = [sys.executable, "-m", "talkrec", "demo"]
-    result = subprocess.run(arguments, capture_output=True, text=True, check=True, env=environment)
+    result = subprocess.run(
+        arguments, input="", capture_output=True, text=True, check=True, env=environment
+    )
     assert "goes on without it" in result.stderr
-    assert result.stdout.count("directed by Hayao Miyazaki") == 3
+    assert result.stdout.count("\n3. “") == 2
+    assert "director: " in result.stdout
 
 
 def test_update_reports_its_changes(bookshop, kbrd_folder, tmp_path):

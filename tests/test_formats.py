@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import talkrec
@@ -20,4 +21,7 @@ def test_a_dataset_folder_of_format_1():
 def test_a_model_folder_of_format_1(name):
     recommender = talkrec.load(FIRST / name)
     for request, ids in json.loads((FIRST / "answers.json").read_text())[name].items():
-        assert [item.id for item in recommender.recommend(request, top=3)] == ids
+        context = recommender.situation(request).context
+        unnamed = ~np.isin(np.arange(len(recommender.catalog)), list(context.items))
+        [ranking] = recommender.model.rank([context], 3, [unnamed])
+        assert [recommender.catalog.ids[item] for item in ranking.items] == ids

@@ -203,7 +203,7 @@ def test_update_adds_items_that_are_found_at_once(tmp_path):
     model = talkrec.load(tmp_path / "model")
     for request in ("by Quillfeather", "a book about hives"):
         assert titles(model, request, 1) == ["Beekeeping Basics"]
-    assert len(titles(model, "a mystery", 100)) == 32
+    assert len(titles(model, "", 100)) == 32
     assert shelves(model, "I loved The Amber Lantern") == {"b3"}
     assert (tmp_path / "model/notes.txt").read_text() == "mine"
 

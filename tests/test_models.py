@@ -47,7 +47,9 @@ def test_the_papers_variants_learn_too(bookshop, tmp_path, options):
 @pytest.mark.parametrize("name", ["kbrd", "kgsf"])
 def test_an_entity_that_no_chat_mentions_still_works(bookshop, tmp_path, name):
     model = talkrec.train(bookshop, tmp_path / "model", model=name)
-    first, second = (model.context(f"by {author}") for author in ("Ansa Verlock", "Dara Moyo"))
+    first, second = (
+        model.situation(f"by {author}").context for author in ("Ansa Verlock", "Dara Moyo")
+    )
     scores = model.model.score([first, second])
     assert np.argmax(scores[0] - scores[1]) < 8 <= np.argmax(scores[1] - scores[0]) < 16
 

@@ -21,8 +21,11 @@ def test_every_path_is_in_the_data_and_starts_from_what_the_user_said(recommende
         }
     graph, paths = recommender.graph, 0
     for chat in recommender.read_chats(talkrec.SAMPLE / "chats.jsonl"):
-        turns = [turn for turn in recommender.context(chat).turns if turn.role == "user"]
-        said = {graph.reference(mention.node) for turn in turns for mention in turn.mentions}
+        state, context = recommender.situation(chat)
+        nodes = {m.node for turn in context.turns if turn.role == "user" for m in turn.mentions}
+        for limit in state.limits.firm + state.limits.leanings:
+            nodes.update(node for own in limit.conditions for node in getattr(own, "nodes", ()))
+        said = set(map(graph.reference, nodes))
         for item in recommender.recommend(chat):
             reached = said
             for head, relation, tail in item.path:

@@ -5,12 +5,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from talkrec.assistant.recommender import Recommendation, Recommender, load
+    from talkrec.assistant.chat import Chat
+    from talkrec.assistant.dialogue import Reply
+    from talkrec.assistant.picker import Recommendation
+    from talkrec.assistant.recommender import Recommender, load
     from talkrec.corpora import convert
     from talkrec.data.dataset import Dataset, load_dataset
     from talkrec.errors import TalkrecError
     from talkrec.evaluation.comparison import compare
     from talkrec.evaluation.evaluator import evaluate
+    from talkrec.evaluation.simulation import simulate
     from talkrec.workflows import train, update
 
 SAMPLE = Path(__file__).parent / "sample"
@@ -18,27 +22,34 @@ SAMPLE = Path(__file__).parent / "sample"
 
 __all__ = [
     "SAMPLE",
+    "Chat",
     "Dataset",
     "Recommendation",
     "Recommender",
+    "Reply",
     "TalkrecError",
     "compare",
     "convert",
     "evaluate",
     "load",
     "load_dataset",
+    "simulate",
     "train",
     "update",
 ]
 
 # Names are imported on first use, so that `talkrec --help` does not wait for PyTorch.
 _HOMES = {
-    "assistant.recommender": ("Recommendation", "Recommender", "load"),
+    "assistant.chat": ("Chat",),
+    "assistant.dialogue": ("Reply",),
+    "assistant.picker": ("Recommendation",),
+    "assistant.recommender": ("Recommender", "load"),
     "corpora": ("convert",),
     "data.dataset": ("Dataset", "load_dataset"),
     "errors": ("TalkrecError",),
     "evaluation.comparison": ("compare",),
     "evaluation.evaluator": ("evaluate",),
+    "evaluation.simulation": ("simulate",),
     "workflows": ("train", "update"),
 }
 

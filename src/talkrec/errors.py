@@ -1,16 +1,30 @@
-"""The one exception for faults that a user can mend, and helpers that word its messages."""
+"""The exceptions for faults that a user can mend, and helpers that word its messages."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from pydantic import ValidationError
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 MAX_PROBLEMS_SHOWN = 10
 
 
 class TalkrecError(Exception):
     """Bad input or settings. The message names the place, the cause and the fix."""
+
+
+class NotFoundError(TalkrecError):
+    """No such item, conversation or memory."""
+
+
+class TooLargeError(TalkrecError):
+    """Input past a stated limit."""
+
+
+def missing_extra(feature: str, extra: str) -> TalkrecError:
+    return TalkrecError(f"{feature} needs more packages. Run: pip install 'talkrec[{extra}]'")
 
 
 class Problems:
@@ -48,7 +62,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f'Unknown {kind} "{name}".{guess} Choose from: {", ".join(names) or "(none)"}.'
 
 
-def describe_invalid(error: ValidationError, settings: Iterable[str] = ()) -> list[str]:
+def describe_invalid(error: "ValidationError", settings: Iterable[str] = ()) -> list[str]:
     """One sentence for each fault that pydantic found. `settings` are the valid dotted keys."""
     sentences = []
     for fault in error.errors():

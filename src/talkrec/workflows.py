@@ -87,7 +87,7 @@ def train(
             write_model(out, trained)
             shutil.rmtree(trainer.work)
         trainer.accelerator.wait_for_everyone()
-    return Recommender(trained, linker)
+    return Recommender(trained, linker, out.resolve())
 
 
 def update(

@@ -69,6 +69,15 @@ def word_path(graph: Graph, path: Path, item: int, language: str) -> str:
     return f"{fact}（{said}：{other}）" if is_chinese else f"{fact} ({said}: {other})"
 
 
+def with_maker(graph: Graph, reason: str, item: int, language: str) -> str:
+    """Adds who made the item, where the reason only repeats what was asked for."""
+    for column, cells in graph.catalog.attributes.items():
+        phrase = PHRASES.get(column.removesuffix("s"), "")
+        if phrase.endswith("by") and cells[item] and language != "zh":
+            return reason if cells[item][0] in reason else f"{reason}, {phrase} {cells[item][0]}"
+    return reason
+
+
 def _fact(graph: Graph, edge: int, subject: int, is_chinese: bool) -> str:
     """An edge, as said of one of its ends."""
     key = graph.relations[graph.kinds[edge]]

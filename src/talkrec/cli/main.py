@@ -1,4 +1,7 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+"""The commands that make and score models.
+
+Each imports what it needs when it runs, so that `--help` is instant.
+"""
 
 import gc
 import io
@@ -7,18 +10,25 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 import talkrec
-from talkrec.cli.tables import as_html, as_text, result_tables
-
-if TYPE_CHECKING:
-    from talkrec.assistant.recommender import Recommendation
+from talkrec.cli import talking
+from talkrec.cli.arguments import (
+    AsJson,
+    Data,
+    History,
+    ModelFolder,
+    Out,
+    Overwrite,
+    Settings,
+    Split,
+)
+from talkrec.cli.tables import as_html, as_text, result_tables, simulation_table
 
 app = typer.Typer(
     help="Recommenders that people talk to, grounded in knowledge graphs.",
@@ -28,40 +38,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 log = logging.getLogger("talkrec")
-
-Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder.")]
-ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A model folder.")]
-Out = Annotated[Path, Option(help="The folder to write.")]
-Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting.")]
-Overwrite = Annotated[bool, Option("--overwrite", help="Replace all that the folder holds.")]
-Split = Annotated[str, Option(help="The split to score.")]
-History = Annotated[bool, Option("--history", help="Show models each user's earlier chats.")]
-AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-
-DEMO_REQUESTS = (
-    "I loved Inception and want another mind-bending thriller",
-    "something by miyazaki",
-    "a funny film about a road trip",
-)
-
-
-@app.command()
-def demo() -> None:
-    """Train on the built-in sample, and answer a few requests."""
-    from tempfile import TemporaryDirectory
-
-    from talkrec.text.sentence_encoder import EncoderUnavailableError
-
-    with TemporaryDirectory() as folder:
-        out = Path(folder) / "model"
-        try:
-            recommender = talkrec.train(talkrec.SAMPLE, out)
-        except EncoderUnavailableError:
-            log.warning("The text encoder cannot be downloaded, so the demo goes on without it.")
-            recommender = talkrec.train(talkrec.SAMPLE, out, settings={"encoder": "none"})
-    for request in DEMO_REQUESTS:
-        print(f"\n> {request}")
-        _print_items(recommender.recommend(request, top=3))
+app.add_typer(talking.app)
 
 
 @app.command()
@@ -212,28 +189,20 @@ def compare(
 
 
 @app.command()
-def recommend(
+def simulate(
     model: ModelFolder,
-    text: Annotated[str | None, Argument(help="What the user says.")] = None,
-    chats: Annotated[
-        Path | None, Option(help="A log of conversations: answer each, one JSON line each.")
-    ] = None,
-    top: Annotated[int, Option(help="How many items.")] = 10,
+    data: Data,
+    split: Split = "test",
+    users: Annotated[int, Option(help="At most this many, one for each conversation.")] = 1000,
+    seed: Annotated[int, Option(help="Draws the users and what they reveal.")] = 0,
+    expert: Annotated[
+        bool, Option("--expert", help="Users volunteer any attribute, not the broadest first.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Recommend items for a message, or for the next turn of each conversation in a file."""
-    if (text is None) == (chats is None):
-        raise talkrec.TalkrecError('Give either "TEXT" or --chats FILE.')
-    recommender = talkrec.load(model)
-    if chats:
-        conversations = recommender.read_chats(chats)
-        answers = recommender.recommend_many(conversations, top)
-        for conversation, items in zip(conversations, answers, strict=True):
-            print(json.dumps({"id": conversation.id, "items": list(map(asdict, items))}))
-    elif as_json:
-        print(json.dumps({"items": list(map(asdict, recommender.recommend(text or "", top)))}))
-    else:
-        _print_items(recommender.recommend(text or "", top))
+    """Play users with a hidden target, with and without the assistant's questions."""
+    result = talkrec.simulate(model, data, split=split, users=users, seed=seed, expert=expert)
+    print(json.dumps(result) if as_json else as_text([simulation_table(result)]))
 
 
 def main() -> None:
@@ -267,10 +236,3 @@ def _pairs(settings: Sequence[str] | None) -> dict[str, object]:
             raise talkrec.TalkrecError(f'--set needs KEY=VALUE, and "{setting}" has no "=".')
         pairs[key.strip()] = None if value.strip() == "None" else value.strip()
     return pairs
-
-
-def _print_items(items: Sequence["Recommendation"]) -> None:
-    if not items:
-        log.info("No item is left to offer.")
-    for place, item in enumerate(items, start=1):
-        print(f"{place:>2}. {item.title}: {item.reason}")

@@ -44,6 +44,15 @@ def result_tables(
     return tables
 
 
+def simulation_table(result: Mapping[str, Any]) -> Table:
+    metrics = list(result["p"])
+    rows = [["", *metrics]]
+    for name in ("with_questions", "without_questions"):
+        rows.append([name.replace("_", " "), *(_figure(result[name], m) for m in metrics)])
+    rows.append(["p", *(f"{result['p'][metric]:.4f}" for metric in metrics)])
+    return Table(f"{result['users']:,} users, {result['items_a_turn']} items a turn", rows)
+
+
 def as_text(tables: Sequence[Table]) -> str:
     blocks = []
     for title, rows in tables:

@@ -8,6 +8,8 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from talkrec.errors import NotFoundError
+
 TRAILING_YEAR = re.compile(r"\s*[(（]\s*(\d{4})\s*[)）]$")
 TRAILING_BRACKETS = re.compile(r"(?<=\S)\s*(?:[(（][^(（]*[)）]|\[[^\[]*\])$")
 
@@ -41,6 +43,11 @@ class Catalog:
     def years(self) -> NDArray[np.float32]:
         """NaN where the year is unknown."""
         return np.array(self.numbers.get("year", [None] * len(self)), dtype=np.float32)
+
+    def row(self, item_id: str) -> int:
+        if item_id not in self.row_of:
+            raise NotFoundError(f"The catalogue has no item with the id {item_id[:100]!r}.")
+        return self.row_of[item_id]
 
     def find(self, reference: str) -> int | None:
         """The row of the item with this id or, failing that, the only one with this title."""

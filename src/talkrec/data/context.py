@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from talkrec.data.conversation import Conversation, Role
+from talkrec.data.conversation import Conversation, Message, Role
 from talkrec.data.graph import Triple
 
 MAX_HISTORY = 40
@@ -56,6 +56,19 @@ class Turn:
 
 
 Turns = tuple[Turn, ...]
+
+
+def joined_turn(messages: Sequence[tuple[Message, Sequence[Mention]]], num_items: int) -> Turn:
+    """Of one speaker's consecutive messages, each with its mentions."""
+    mentions: list[Mention] = []
+    offset = 0
+    for message, own in messages:
+        mentions += (Mention(node, start + offset, end + offset) for node, start, end in own)
+        offset += len(message.content) + 1
+    items = dict.fromkeys(mention.node for mention in mentions if mention.node < num_items)
+    text = "\n".join(message.content for message, _ in messages)
+    facts = tuple(fact for message, _ in messages for fact in message.facts)
+    return Turn(messages[0][0].role, text, tuple(mentions), tuple(items), facts)
 
 
 @dataclass(frozen=True, slots=True)

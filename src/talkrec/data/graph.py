@@ -42,6 +42,7 @@ class Graph:
         self.entities = list(entities or ())
         self.aliases: list[tuple[int, str]] = []
         self._is_closed = entities is not None
+        self._left_out: dict[str, str] = {}
         self._nodes = {
             name.casefold(): node for node, name in enumerate(self.entities, self.num_items)
         }
@@ -68,6 +69,12 @@ class Graph:
         codes = (heads * len(relations) + kinds) * self.num_nodes + tails
         kept = usable[np.unique(codes[usable], return_index=True)[1]]
         self.heads, self.kinds, self.tails = heads[kept], kinds[kept], tails[kept]
+
+    def completed(self) -> "Graph":
+        """With the entities that were left out, numbered after all the others."""
+        if not self._left_out:
+            return self
+        return Graph(self.catalog, self.triples, [*self.entities, *self._left_out.values()])
 
     def name(self, node: int) -> str:
         if node < self.num_items:
@@ -114,6 +121,7 @@ class Graph:
         node = self._nodes.get(key := name.casefold())
         if node is None:
             if self._is_closed:
+                self._left_out.setdefault(key, name)
                 return -1
             node = self._nodes[key] = self.num_items + len(self.entities)
             self.entities.append(name)

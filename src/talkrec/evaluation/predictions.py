@@ -134,7 +134,7 @@ def sit_exam(recommender: Recommender, exam: Exam) -> list[Prediction]:
             "%s learnt from %d of these %d conversations, which flatters its figures.",
             *(recommender.trained.recipe.model, seen, len(exam.chats)),
         )
-    ours, theirs = exam.dataset.graph, recommender.graph
+    ours, theirs = exam.dataset.graph, recommender.model.graph
     if ours.catalog.ids == theirs.catalog.ids and ours.entities == theirs.entities:
         return predict(recommender.model, exam.examples)
     to_model = ours.nodes_in(theirs)

@@ -15,6 +15,7 @@ from talkrec.metrics.ranking import top_positions
 from talkrec.models.stages import Runner, State
 from talkrec.options import Options
 
+SLOT = "[ITEM]"
 Allowed = NDArray[np.bool_]
 """[items]: which may be offered."""
 
@@ -79,6 +80,14 @@ class Model(ABC):
     def learns_from_valid(self) -> bool:
         """Whether the validation chats shape the weights, beyond choosing when to stop."""
         return False
+
+
+class Writer(ABC):
+    """A model with the task "reply". The assistant fills its slots from the ranking."""
+
+    @abstractmethod
+    def write(self, contexts: Sequence[Context]) -> list[str]:
+        """The next turn of each, with `SLOT` wherever an item is to be named."""
 
 
 class Scorer(Model):

@@ -55,11 +55,15 @@ class RankerContract:
     @pytest.mark.parametrize("rows", [[], [30], [1, 9, 17]])
     def test_ranks_only_allowed_items(self, trained: Recommender, rows: list[int]) -> None:
         allowed = np.isin(np.arange(len(BOOKS)), rows)
-        [ranking] = trained.model.rank([trained.context(REQUEST)], 10, [allowed])
+        [ranking] = trained.model.rank([trained.situation(REQUEST).context], 10, [allowed])
         assert sorted(ranking.items) == rows
 
     def test_batch_mates_change_nothing(self, trained: Recommender) -> None:
-        contexts = [Context(), trained.context(REQUEST), trained.context("a fantasy by petrov")]
+        contexts = [
+            Context(),
+            trained.situation(REQUEST).context,
+            trained.situation("a fantasy by petrov").context,
+        ]
         allowed = [np.ones(len(BOOKS), dtype=bool)]
         together = trained.model.rank(contexts, 5, allowed * 3)
         for context, ranking in zip(contexts, together, strict=True):

@@ -7,7 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
-from talkrec.data.context import LinkedConversation, Mention, Turn, Turns
+from talkrec.data.context import LinkedConversation, Mention, Turns, joined_turn
 from talkrec.data.conversation import Conversation, ItemLabel, Message
 from talkrec.data.graph import Graph
 from talkrec.text.cues import YEAR
@@ -44,21 +44,17 @@ class Linker:
 
         A caller that needs no `entities` spares the search in messages that have labels.
         """
-        turns = []
-        for role, run in groupby(messages, key=lambda message: message.role):
-            own = list(run)
-            mentions: list[Mention] = []
-            offset = 0
-            for message in own:
-                searched = message.content if entities or message.labels is None else ""
-                for node, start, end in self.link(searched, message.labels):
-                    mentions.append(Mention(node, start + offset, end + offset))
-                offset += len(message.content) + 1
-            items = dict.fromkeys(m.node for m in mentions if m.node < self.graph.num_items)
-            text = "\n".join(message.content for message in own)
-            facts = tuple(fact for message in own for fact in message.facts)
-            turns.append(Turn(role, text, tuple(mentions), tuple(items), facts))
-        return tuple(turns)
+
+        def linked(message: Message) -> tuple[Message, list[Mention]]:
+            if not message.content and any(own.liked is False for own in message.labels or ()):
+                return message, []  # a press of the dislike button is no lead and no target
+            searched = message.content if entities or message.labels is None else ""
+            return message, self.link(searched, message.labels)
+
+        return tuple(
+            joined_turn(list(map(linked, run)), self.graph.num_items)
+            for _, run in groupby(messages, key=lambda message: message.role)
+        )
 
     def link_conversations(
         self, conversations: Iterable[Conversation], *, entities: bool = True

@@ -94,7 +94,7 @@ def _entity_names(graph: Graph) -> Iterator[Name]:
             yield words, Form.TITLE, node
         elif node in categories and words:
             yield words, Form.CATEGORY, node
-            yield [*words[:-1], _other_number(words[-1])], Form.CATEGORY, node
+            yield [*words[:-1], other_number(words[-1])], Form.CATEGORY, node
         else:
             yield words, Form.ENTITY, node
             if bare.count(",") == 1:
@@ -129,7 +129,7 @@ def surname_of(name: str) -> tuple[str, ...]:
     return tuple(words_of(" ".join(parts[start:])))
 
 
-def _other_number(noun: str) -> str:
+def other_number(noun: str) -> str:
     """The plural of an English singular, and the singular of a plural."""
     if noun.endswith("ies"):
         return noun[:-3] + "y"

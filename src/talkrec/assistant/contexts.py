@@ -1,0 +1,78 @@
+"""What a model is shown of a live conversation: all of it, less what the user turned down."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import groupby
+
+from talkrec.assistant.state import ITEM_KEY, Remembered, State
+from talkrec.data.catalog import Catalog
+from talkrec.data.context import MAX_HISTORY, Mention, Turn, Turns, joined_turn
+from talkrec.data.conversation import Message
+from talkrec.data.graph import Graph
+from talkrec.understanding.meaning import AGAINST, Stance
+from talkrec.understanding.reader import MESSAGES_KEPT
+
+LISTED = re.compile(r"\d+\. ")
+
+
+def turns_of(state: State, graph: Graph) -> Turns:
+    """Disliked items and refused values are blanked, so that they pull in no neighbours.
+
+    `graph` is the model's, which may lack the newest entities.
+    """
+    unwanted = state.unwanted_items
+    pieces = []
+    for message, meaning, referred in state.said[state.start :]:
+        hidden = [m for m in meaning.mentions if m.node in unwanted]
+        spans = [*meaning.unwanted, *(_extent(message, mention) for mention in hidden)]
+        mentions = [
+            mention
+            for mention in meaning.mentions
+            if mention.node < graph.num_nodes
+            and mention.node not in unwanted
+            and not any(start < mention.end and mention.start < end for start, end in spans)
+        ]
+        mentions += [
+            Mention(item, *span) for item, span in referred.items() if item not in unwanted
+        ]
+        text = message.content
+        for start, end in spans:
+            text = text[:start] + " " * (end - start) + text[end:]
+        in_order = tuple(sorted(mentions, key=lambda mention: mention.start))
+        pieces.append((message._replace(content=text), in_order))
+    return tuple(
+        _turn(tuple(run), graph.num_items)
+        for _, run in groupby(pieces, key=lambda own: own[0].role)
+    )
+
+
+def history_of(memory: Sequence[Remembered], catalog: Catalog) -> tuple[Turns, ...]:
+    """Earlier conversations, as the items that each side named in them."""
+    conversations: dict[str | None, dict[bool, list[int]]] = {}
+    for key, stance, conversation in memory:
+        row = catalog.row_of.get(key.removeprefix(ITEM_KEY)) if key.startswith(ITEM_KEY) else None
+        if row is not None and stance not in AGAINST:
+            sides = conversations.setdefault(conversation, {False: [], True: []})
+            sides[stance != Stance.OFFERED].append(row)
+    return tuple(tuple(_bare_turns(sides)) for sides in conversations.values())[-MAX_HISTORY:]
+
+
+def _bare_turns(sides: dict[bool, list[int]]) -> Iterator[Turn]:
+    for is_user, items in sides.items():
+        if items:
+            mentions = tuple(Mention(item, 0, 0) for item in items)
+            yield Turn("user" if is_user else "assistant", "", mentions, tuple(items))
+
+
+def _extent(message: Message, mention: Mention) -> tuple[int, int]:
+    """In a numbered offer, the whole line: its reason names the item's author or genre."""
+    text = message.content
+    start = text.rfind("\n", 0, mention.start) + 1
+    if message.role == "user" or not mention.end or not LISTED.match(text, start):
+        return mention.start, mention.end
+    return start, end if (end := text.find("\n", mention.end)) >= 0 else len(text)
+
+
+# Models keep what they work out from a turn by its identity, so equal turns are made only once.
+_turn = lru_cache(MESSAGES_KEPT)(joined_turn)

@@ -1,0 +1,281 @@
+"""Decides what the assistant does next, and has it worded."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from talkrec.assistant.asking import Choice, best_question
+from talkrec.assistant.facts import facts_of
+from talkrec.assistant.picker import Pick, Picker, Recommendation, Situation
+from talkrec.assistant.reasons import with_maker
+from talkrec.assistant.state import ITEM_KEY, State
+from talkrec.assistant.tracker import resolve
+from talkrec.assistant.wording import Text, Wording
+from talkrec.data.conversation import ItemLabel
+from talkrec.models.base import SLOT, Writer
+from talkrec.text.words import words_of
+from talkrec.understanding.meaning import AGAINST, Act, Meaning, Question, Stance
+
+Move = Literal["offer", "question", "answer", "relax", "small_talk"]
+Source = Literal["catalog", "model", "fallback"]
+
+ITEMS_OFFERED = 3
+CANDIDATES = 100
+MAX_OPENING_QUESTIONS, MAX_QUESTIONS = 2, 4
+MIN_CANDIDATES_TO_ASK = 8
+MAX_TOPICS_CHECKED = 8
+LEADS = (Stance.LIKED, Stance.ACCEPTED, Stance.SEEN, Stance.NAMED, Stance.ASKED)
+SHOWN_STANCES = (Stance.LIKED, Stance.DISLIKED, Stance.SEEN, Stance.ACCEPTED)
+PLACEHOLDER = re.compile(r"\[[A-Z_]+\]|<[a-z_/|]+>")
+
+
+@dataclass(frozen=True)
+class Understood:
+    key: str
+    """What `withdraw` takes."""
+    kind: str
+    """wanted, refused, preferred, liked, disliked, seen or accepted."""
+    label: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    template: str
+    """The text with `[ITEM]` in place of each title."""
+    source: Source
+    move: Move
+    items: list[Recommendation]
+    options: list[str]
+    """Answers to its question that the user can give as they stand."""
+    labels: tuple[ItemLabel, ...]
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Draft(NamedTuple):
+    move: Move
+    text: Text
+    items: Sequence[Recommendation] = ()
+    options: Sequence[str] = ()
+
+
+class Dialogue:
+    def __init__(self, picker: Picker, language: str, *, asks: bool = True) -> None:
+        self.picker, self.tracker, self.language = picker, picker.tracker, language
+        self.graph, self.catalog = picker.graph, picker.catalog
+        self._columns = self.tracker.reader.columns
+        self._asks = asks
+
+    def reply(self, situations: Sequence[Situation]) -> list[Reply]:
+        wordings = [self.wording(state) for state, _ in situations]
+        drafts = [self._without_ranking(*own) for own in zip(situations, wordings, strict=True)]
+        templates = self._templates(situations, drafts)
+        ranked = [n for n, draft in enumerate(drafts) if not draft or SLOT in (templates[n] or "")]
+        lists = self.picker.pick([situations[n] for n in ranked], CANDIDATES, ITEMS_OFFERED)
+        picks = dict(zip(ranked, lists, strict=True))
+        replies = []
+        for n, (situation, wording) in enumerate(zip(situations, wordings, strict=True)):
+            source: Source = "catalog"
+            draft = None
+            if (template := templates[n]) is not None:
+                draft = self._filled(template, situation, picks.get(n, []), wording)
+                source = "model" if draft else "fallback"
+            draft = draft or drafts[n] or self._with_ranking(situation, picks[n], wording)
+            text, template, labels = wording.rendered(draft.text)
+            items, options = list(draft.items), list(draft.options)
+            replies.append(Reply(text, template, source, draft.move, items, options, labels))
+        return replies
+
+    def understood(self, state: State) -> list[Understood]:
+        wording, limits = self.wording(state), state.limits
+        kinds = [(limit, "wanted" if limit.is_wanted else "refused") for limit in limits.firm]
+        kinds += [(limit, "preferred") for limit in limits.leanings]
+        return [Understood(limit.key, kind, wording.limit(limit)) for limit, kind in kinds] + [
+            Understood(ITEM_KEY + self.catalog.ids[item], stance, self.catalog.titles[item])
+            for item, stance in state.stances.items()
+            if stance in SHOWN_STANCES
+        ]
+
+    def wording(self, state: State) -> Wording:
+        """In the language that the user last wrote in, and drawn the same way for the same chat."""
+        said = [message for message, _, _ in state.said if message.role == "user"]
+        languages = (meaning.language for _, meaning, _ in reversed(state.said))
+        language = next(filter(None, languages), self.language)
+        seed = f"{len(said)} {said[-1].content[:200] if said else ''}"
+        return Wording(self.catalog, self._columns, language, seed)
+
+    def _without_ranking(self, situation: Situation, wording: Wording) -> Draft | None:
+        state, said = situation.state, situation.state.latest
+        if said.question and not (said.wishes or Act.REQUEST in said.acts):
+            return Draft("answer", self._answer(situation, said.question, wording))
+        stances = set(state.judged.values())
+        wants_more = bool(said.wishes or said.acts & {Act.REQUEST, Act.OPEN, Act.RESET})
+        if not wants_more and (talk := self._small_talk(situation, stances, wording)):
+            return Draft("small_talk", talk)
+        if self.tracker.allowed(state).any():
+            return None
+        obstacle = self.tracker.obstacle(state)
+        if obstacle is None:
+            return Draft("relax", wording.say("exhausted"))
+        text = wording.say(
+            "relax" if obstacle[1] else "relax_several",
+            limits=wording.listed([wording.limit(limit) for limit in state.limits.firm]),
+            limit=wording.limit(obstacle[0]),
+            count=f"{obstacle[1]:,}",
+        )
+        return Draft("relax", text, options=[wording.plain("yes")])
+
+    def _small_talk(
+        self, situation: Situation, stances: set[Stance], wording: Wording
+    ) -> Text | None:
+        state, said = situation.state, situation.state.latest
+        space: Text = [wording.plain("space")]
+        if chosen := [item for item, stance in state.judged.items() if stance == Stance.ACCEPTED]:
+            return wording.say("accepted", item=wording.title(chosen[-1]))
+        if Act.GOODBYE in said.acts:
+            return wording.say("goodbye")
+        if stances or state.has_changed or not state.said or said.unknown_columns:
+            return None
+        if Act.THANKS in said.acts:
+            return wording.say("thanks")
+        if self._has_topic(said) or (Act.GREETING in said.acts and not state.shown):
+            return None
+        if said.acts & {Act.YES, Act.NO} and not said.topics:
+            is_answer = not state.shown or state.was_asked
+            return None if is_answer else wording.say("go_on") + space + wording.say("invite")
+        if state.said[-1][0].role != "user" or not state.said[-1][0].content:
+            return None
+        opening = "greeting" if Act.GREETING in said.acts else "off_topic"
+        return wording.say(opening) + space + wording.say("invite")
+
+    def _with_ranking(self, situation: Situation, picks: list[Pick], wording: Wording) -> Draft:
+        state, said = situation.state, situation.state.latest
+        space = wording.plain("space")
+        text: Text = []
+        if Act.GREETING in said.acts:
+            text += [*wording.say("welcome_back" if state.remembered else "greeting"), space]
+        if said.question:
+            text += [*self._answer(situation, said.question, wording), "\n"]
+        for kind in dict.fromkeys(said.unknown_columns):
+            text += [*wording.say("no_column", column=wording.column(kind)), space]
+        was_rejected = not AGAINST.isdisjoint(state.judged.get(item) for item in state.shown)
+        has_wish = any(limit.is_wanted for limit in state.limits.firm + state.limits.leanings)
+        is_vague = not has_wish and not self._has_lead(state)
+        is_vague &= state.questions < MAX_OPENING_QUESTIONS
+        is_broad = len(picks) == CANDIDATES and not self._has_lead(state)
+        choice = self._question(state, picks) if is_vague or is_broad or was_rejected else None
+        asking, options = self._asking(choice, wording) if choice else ([], [])
+        if choice and is_vague and not was_rejected:
+            opening = text or [*wording.say("ask_opening"), space]
+            return Draft("question", opening + asking, options=options)
+        items = self.picker.explain(situation, picks[:ITEMS_OFFERED], wording.language)
+        text += self._introduction(state, len(items), was_rejected, wording)
+        for number, (pick, item) in enumerate(zip(picks, items, strict=False), start=1):
+            title = wording.title(pick.item)
+            reason = item.reason
+            if len(item.path) == 1:
+                reason = with_maker(self.graph, reason, pick.item, wording.language)
+            text += ["\n", *wording.say("line", number=str(number), title=title, reason=reason)]
+        return Draft("offer", text + ["\n", *asking] * bool(choice), items, options)
+
+    def _introduction(self, state: State, count: int, was_rejected: bool, wording: Wording) -> Text:
+        liked = [item for item, stance in state.judged.items() if stance == Stance.LIKED]
+        if state.limits.firm and (state.latest.wishes or state.has_changed):
+            limits = wording.listed([wording.limit(limit) for limit in state.limits.firm])
+            return wording.say("offer_limited", limits=limits)
+        if liked:
+            # In plain text, so that only what is offered counts as named by this turn.
+            return wording.say("offer_like", item=self.catalog.titles[liked[-1]])
+        return wording.say(
+            "offer_one" if count == 1 else "offer_again" if was_rejected else "offer"
+        )
+
+    def _question(self, state: State, picks: Sequence[Pick]) -> Choice | None:
+        if not self._asks or state.is_open or state.questions >= MAX_QUESTIONS:
+            return None
+        if len(picks) < MIN_CANDIDATES_TO_ASK:
+            return None
+        wanted = [own.column for own in state.limits.firm + state.limits.leanings if own.is_wanted]
+        items = [pick.item for pick in picks]
+        return best_question(self.graph, self._columns, items, {*state.asked, *wanted})
+
+    def _asking(self, choice: Choice, wording: Wording) -> tuple[Text, list[str]]:
+        kind = self._columns.kinds.get(choice.column)
+        column = wording.plain(kind) if kind in ("year", "price") else wording.column(choice.column)
+        options = [wording.condition(own, with_column=False) for own in choice.options]
+        return wording.say("ask", column=column, options=wording.listed(options, "or")), options
+
+    def _has_lead(self, state: State) -> bool:
+        """Whether the model has an item or a subject to go by, beyond the limits."""
+        if state.items_with(*LEADS) or state.liked_before:
+            return True
+        own = [said for message, said, _ in state.said[state.start :] if message.role == "user"]
+        return any(
+            (m.mentions and not (m.wishes or m.opinions)) or self._has_topic(m) for m in own[-3:]
+        )
+
+    def _has_topic(self, said: Meaning) -> bool:
+        """Whether it asks for something by words that the catalogue's texts have."""
+        if Act.REQUEST not in said.acts and said.acts & {Act.CHATTER, Act.GREETING}:
+            return False
+        about = self.tracker.sieve.rows_about
+        return any(len(w) > 1 and len(about(w)) for w in said.topics[:MAX_TOPICS_CHECKED])
+
+    def _answer(self, situation: Situation, question: Question, wording: Wording) -> Text:
+        state = situation.state
+        if not (items := resolve(state, question.item)):
+            return wording.say("which_item")
+        item, title = items[0], wording.title(items[0])
+        if question.is_why:
+            if item not in state.offered:
+                return wording.say("not_suggested", item=title)
+            return wording.say("why", item=title, reason=self._reason_for(situation, item, wording))
+        columns = question.value.relations if question.value else question.columns
+        facts = wording.facts(facts_of(self.graph, item, columns))
+        description = self.catalog.descriptions[item]
+        if question.value and facts:
+            has = self.tracker.sieve.meeting(question.value, is_wanted=False)[item]
+            return wording.say("has" if has else "has_not", item=title, facts=facts)
+        if columns is None and description:
+            return wording.say("about", item=title, description=description)
+        return (
+            wording.say("answer", item=title, facts=facts)
+            if facts
+            else wording.say("unknown", item=title)
+        )
+
+    def _reason_for(self, situation: Situation, item: int, wording: Wording) -> str:
+        """The reason that was given with the offer, or else the best one now."""
+        if reason := situation.state.offered[item]:
+            return reason
+        return self.picker.explain(situation, [Pick(item, 0, "none")], wording.language)[0].reason
+
+    def _templates(
+        self, situations: Sequence[Situation], drafts: Sequence[Draft | None]
+    ) -> list[str | None]:
+        """The one place where a model that writes replies takes over. Facts are never its own."""
+        templates: list[str | None] = [None] * len(situations)
+        if isinstance(model := self.picker.model, Writer) and "reply" in model.tasks:
+            own = [n for n, draft in enumerate(drafts) if not draft or draft.move == "small_talk"]
+            for n, template in zip(
+                own, model.write([situations[n].context for n in own]), strict=True
+            ):
+                templates[n] = template
+        return templates
+
+    def _filled(
+        self, template: str, situation: Situation, picks: Sequence[Pick], wording: Wording
+    ) -> Draft | None:
+        """None if the template is empty or broken, or has more slots than there are items."""
+        first, *rest = template.strip().split(SLOT)
+        is_broken = PLACEHOLDER.search(" ".join([first, *rest])) or not (rest or words_of(first))
+        if is_broken or len(rest) > len(picks):
+            return None
+        text: Text = [first]
+        for pick, piece in zip(picks, rest, strict=False):
+            text += [*wording.say("title", title=[pick.item]), piece]
+        items = self.picker.explain(situation, picks[: len(rest)], wording.language)
+        return Draft("offer" if items else "small_talk", text, items)

@@ -1,0 +1,115 @@
+"""Opens a SQLite or PostgreSQL database, and brings its tables up to date."""
+
+from pathlib import Path
+from sqlite3 import Connection as SqliteConnection
+
+from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, inspect, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from talkrec.assistant.store.schema import DATABASE_FORMAT, VERSION_TABLE
+from talkrec.errors import TalkrecError, missing_extra
+
+MIGRATION_LOCK = 7_461_726  # any number that all workers share
+WAIT_SECONDS = 15
+
+
+def default_database(model: Path) -> Path:
+    """Beside the model, because training again replaces all that its folder holds."""
+    model = model.resolve()
+    return model.with_name(f"{model.name}.chats.db")
+
+
+def open_database(address: str | Path | None, *, create: bool) -> Engine:
+    """A URL or a SQLite file. None gives a database that lasts as long as the engine."""
+    url = _url_of(address)
+    try:
+        engine = _sqlite(url, create) if url.get_backend_name() == "sqlite" else _postgres(url)
+        with engine.begin() as connection:
+            _migrate(connection)
+    except DBAPIError as error:
+        cause = str(error.orig).strip().splitlines()[0]
+        raise TalkrecError(f"Cannot open the database {url}: {cause}") from error
+    return engine
+
+
+def _url_of(address: str | Path | None) -> URL:
+    if address is None or "://" not in str(address):
+        return URL.create("sqlite", database=None if address is None else str(address))
+    try:
+        url = make_url(str(address))
+    except (ArgumentError, ValueError) as error:
+        raise TalkrecError(
+            "The database URL cannot be read. Write postgresql://USER@HOST/NAME."
+        ) from error
+    if url.get_backend_name() in ("postgres", "postgresql"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.drivername != "sqlite":
+        raise TalkrecError(f'Unknown database "{url.drivername}". Use sqlite or postgresql.')
+    return url
+
+
+def _sqlite(url: URL, create: bool) -> Engine:
+    if url.database and url.database != ":memory:" and not (path := Path(url.database)).exists():
+        if not create:
+            raise TalkrecError(f"There is no database at {path}. Name one with --db.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch(0o600)
+    # One connection: SQLite has one writer at a time, and a pool's queue is fairer than its own.
+    engine = create_engine(
+        url,
+        poolclass=QueuePool,
+        pool_size=1,
+        max_overflow=0,
+        hide_parameters=True,
+        connect_args={"check_same_thread": False, "timeout": WAIT_SECONDS, "isolation_level": None},
+    )
+
+    @event.listens_for(engine, "connect")
+    def configure(connection: SqliteConnection, _: object) -> None:
+        for pragma in (
+            "journal_mode=WAL",
+            "synchronous=FULL",
+            "foreign_keys=ON",
+            "secure_delete=ON",
+        ):
+            connection.execute(f"PRAGMA {pragma}")
+
+    @event.listens_for(engine, "begin")
+    def begin(connection: Connection) -> None:
+        # A reader that later writes fails at once if another process wrote between; this waits.
+        connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    return engine
+
+
+def _postgres(url: URL) -> Engine:
+    try:
+        return create_engine(
+            url,
+            pool_pre_ping=True,
+            hide_parameters=True,
+            connect_args={"connect_timeout": WAIT_SECONDS},
+        )
+    except ImportError as error:
+        raise missing_extra("PostgreSQL", "postgres") from error
+
+
+def _migrate(connection: Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({MIGRATION_LOCK})")
+    if inspect(connection).has_table(VERSION_TABLE):
+        stated = connection.exec_driver_sql(f"SELECT version_num FROM {VERSION_TABLE}").scalar()
+        if stated == DATABASE_FORMAT:
+            return
+        if stated and int(stated) > int(DATABASE_FORMAT):
+            raise TalkrecError(
+                f"The database has format {stated}, and this talkrec reads format "
+                f"{DATABASE_FORMAT}. Upgrade talkrec."
+            )
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    scripts = str(Path(__file__).parent / "migrations")
+    config.set_main_option("script_location", scripts.replace("%", "%%"))
+    command.upgrade(config, DATABASE_FORMAT)

@@ -1,0 +1,289 @@
+"""Follows a conversation: its state is a function of the transcript and the user's memory alone.
+
+So a server keeps nothing between turns, and a transcript survives any change to the catalogue.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property, lru_cache
+
+import numpy as np
+
+from talkrec.assistant.limits import Limits
+from talkrec.assistant.sieve import Sieve
+from talkrec.assistant.state import (
+    ITEM_KEY,
+    TASTES,
+    VALUE_KEY,
+    Entry,
+    Prompt,
+    Remembered,
+    State,
+    Withdrawal,
+)
+from talkrec.data.conversation import ItemLabel, Message
+from talkrec.models.base import Allowed
+from talkrec.text.linker import Linker
+from talkrec.text.terms import Analyser
+from talkrec.understanding.columns import PEOPLE
+from talkrec.understanding.meaning import (
+    AGAINST,
+    Act,
+    Amount,
+    Column,
+    Condition,
+    Limit,
+    Meaning,
+    Opinion,
+    Reference,
+    Span,
+    Stance,
+    Value,
+    Wish,
+)
+from talkrec.understanding.reader import MESSAGES_KEPT, MessageReader
+from talkrec.understanding.tokens import Tag, Token
+
+QUOTED_TITLE = re.compile(
+    r"(?:^\d+\. )?(?:“(.{1,300}?)”|《(.{1,300}?)》)(?: \((\d{4})\))?", re.MULTILINE
+)
+REASON = re.compile(r"[”》](?: \(\d{4}\))?(?:: |：)(.+)")
+SENTENCE_BREAK = re.compile(r"\n|(?<=[a-z)]{2}[.!?]) |(?<=[。！？])(?!$)")
+MAX_QUESTION_LENGTH = 400
+
+
+class Tracker:
+    def __init__(self, linker: Linker, analyser: Analyser) -> None:
+        self.linker, self.graph, self.catalog = linker, linker.graph, linker.graph.catalog
+        self.reader = MessageReader(linker)
+        self.sieve = Sieve(self.graph, self.reader.columns, analyser)
+        self._read_assistant = lru_cache(MESSAGES_KEPT)(self._offer_in)
+        self.value_named = lru_cache(MESSAGES_KEPT)(self.reader.value_named)
+
+    def track(self, entries: Iterable[Entry], memory: Sequence[Remembered] = ()) -> State:
+        state = State(Limits(self.sieve, self.reader.columns))
+        self._recall(state, memory)
+        for entry in entries:
+            if isinstance(entry, Message) and entry.role == "assistant":
+                self._hear_assistant(state, entry)
+                state.latest, state.judged, state.lessons = Meaning(), {}, {}
+                state.has_changed = False
+                continue
+            before, state.lessons = state.limits.firm, {}
+            if isinstance(entry, Withdrawal):
+                self._withdraw(state, entry.key)
+            else:
+                self._hear_user(state, entry)
+            state.has_changed |= state.limits.firm != before
+        return state
+
+    def allowed(self, state: State, limits: Iterable[Limit] | None = None) -> Allowed:
+        """The items on offer that meet the limits and have not come up, in any edition."""
+        allowed = self.sieve.passing(state.limits.firm if limits is None else limits)
+        allowed[[row for item in state.spent_items for row in self.catalog.editions(item)]] = False
+        return allowed
+
+    def obstacle(self, state: State) -> tuple[Limit, int] | None:
+        """When nothing fits: the limit that frees most items, and how many. The last on a tie."""
+        firm = state.limits.firm
+        if not firm or self.allowed(state).any() or not self.allowed(state, ()).any():
+            return None
+        passing = np.array([self.sieve.passing([limit]) for limit in firm])  # [limits, items]
+        fails_one = ((~passing).sum(0) == 1) & self.allowed(state, ())
+        freed = (~passing[:, fails_one]).sum(1)
+        # A limit that nothing meets is the obstacle, whatever the others do.
+        order = np.lexsort((freed, ~passing.any(1)))
+        return firm[order[-1]], int(freed[order[-1]])
+
+    def _recall(self, state: State, memory: Sequence[Remembered]) -> None:
+        for key, stance, _ in memory:
+            if key.startswith(VALUE_KEY):
+                value = self.value_named(key.removeprefix(VALUE_KEY))
+                state.limits.recall(value, is_liked=stance == Stance.LIKED)
+            elif (row := self.catalog.row_of.get(key.removeprefix(ITEM_KEY))) is not None:
+                state.remembered[row] = stance
+
+    def _withdraw(self, state: State, key: str) -> None:
+        state.latest = Meaning()
+        if key.startswith(ITEM_KEY):
+            if (row := self.catalog.row_of.get(key.removeprefix(ITEM_KEY))) in state.stances:
+                state.stances[row] = Stance.REFUSED  # no longer a lead, and no longer a dislike
+                state.seen.discard(row)
+                state.lessons[key] = None
+            return
+        for limit in state.limits.withdraw(key):
+            state.lessons |= dict.fromkeys(_value_keys(limit.conditions))
+
+    def _hear_user(self, state: State, message: Message) -> None:
+        meaning = state.latest = self.reader.read(message)
+        acts, limits = meaning.acts, state.limits
+        if Act.RESET in acts:
+            limits.firm, limits.leanings, state.asked = [], [], []
+            state.start, state.questions, state.shown = len(state.said), 0, ()
+            state.stances |= dict.fromkeys(
+                (i for i, s in state.stances.items() if s != Stance.DISLIKED), Stance.REFUSED
+            )
+        state.was_asked = state.prompt is not None
+        wishes, opinions = self._as_answer(state, meaning)
+        referred = self._apply_opinions(state, opinions)
+        if (meaning.topics and Act.REQUEST in acts) or Stance.LIKED in state.judged.values():
+            limits.leanings = []
+        for wish in wishes:
+            self._apply_wish(state, wish, is_alone=len(wishes) == 1)
+        state.is_open |= Act.OPEN in acts
+        state.said.append((message, meaning, referred))
+        if message.content:  # a press of a button leaves the question open
+            state.prompt = None
+
+    def _as_answer(self, state: State, meaning: Meaning) -> tuple[list[Wish], list[Opinion]]:
+        """Reads "yes", "no", "the second" and "I like horror" as replies to what was just said."""
+        wishes, opinions, prompt = list(meaning.wishes), list(meaning.opinions), state.prompt
+        is_bare = not wishes and not opinions and not meaning.question
+        says_yes = is_bare and Act.YES in meaning.acts and Act.NO not in meaning.acts
+        says_no = is_bare and Act.NO in meaning.acts and Act.THANKS not in meaning.acts
+        if says_yes and (obstacle := self.obstacle(state)):
+            state.limits.withdraw(obstacle[0].key)
+            state.lessons |= dict.fromkeys(_value_keys(obstacle[0].conditions))
+        elif prompt and prompt.asks_if_seen:
+            opinions += [Opinion(Reference(), Stance.SEEN)] * says_yes
+        elif prompt and len(prompt.options) == 1 and (says_yes or says_no):
+            wishes = [Wish(prompt.options, Stance.LIKED if says_yes else Stance.REFUSED)]
+        elif state.has_fresh_offer and not meaning.topics and Act.REQUEST not in meaning.acts:
+            if says_no:
+                opinions = [Opinion(Reference(is_plural=True), Stance.REFUSED)]
+            elif says_yes and not prompt and Act.THANKS not in meaning.acts:
+                opinions = [Opinion(Reference(), Stance.ACCEPTED)]
+        if not prompt:
+            return wishes, opinions
+        is_pointing = not meaning.question or meaning.question.columns is None
+        if len(opinions) == 1 and is_pointing and not state.shown:
+            chosen = opinions[0].item
+            if isinstance(chosen, Reference) and chosen.place is not None:
+                options = prompt.options[chosen.place :][:1]
+                state.latest = replace(meaning, question=None)
+                return wishes + [Wish(options, Stance.WANTED)] * bool(options), []
+        answers = []
+        for wish in wishes:
+            if wish.subjects == (Column(),) and prompt.columns:
+                continue  # "I don't care" is about the question, not about an earlier limit
+            if isinstance(amount := wish.subjects[0], Amount) and not amount.guess:
+                spans = [own for own in prompt.options if isinstance(own, Span)]
+                if spans and spans[0].is_one_sided:  # "20", to a question about the budget
+                    wish = wish._replace(subjects=(Span(spans[0].column, high=amount.number),))
+            is_answer = wish.column in prompt.columns
+            is_firm = is_answer and wish.stance == Stance.LIKED and not state.has_fresh_offer
+            is_firm &= all(map(self.reader.is_stated, wish.subjects))
+            answers.append(wish._replace(stance=Stance.WANTED) if is_firm else wish)
+        return answers, opinions
+
+    def _apply_opinions(
+        self, state: State, opinions: Sequence[Opinion]
+    ) -> dict[int, tuple[int, int]]:
+        referred = {}
+        for target, stance, start, end in opinions:
+            items = resolve(state, target)
+            for item in items:
+                state.note(item, stance)
+                state.judged[item] = stance
+                if state.stances[item] != Stance.REFUSED:
+                    state.lessons[ITEM_KEY + self.catalog.ids[item]] = state.stances[item]
+                if isinstance(target, Reference) and stance in (Stance.LIKED, Stance.ACCEPTED):
+                    referred[item] = (start, end)
+            if len(items) == 1:
+                state.focus = items[0]
+        return referred
+
+    def _apply_wish(self, state: State, wish: Wish, *, is_alone: bool) -> None:
+        limits = state.limits
+        if wish.subjects == (Column(),) and wish.stance in AGAINST:  # "anyone but him"
+            people = self.reader.columns.of_kind(*PEOPLE)
+            named = [own for own in limits.leanings + limits.firm if own.column in people]
+            wish = wish._replace(subjects=named[-1].conditions[:1]) if named else wish
+        elif isinstance(subject := wish.subjects[0], Column):
+            state.asked += subject.names
+            if not subject.names and limits.firm and (is_alone or len(limits.firm) == 1):
+                limits.withdraw(limits.firm[-1].key)  # "never mind"
+        refusals = {c for limit in limits.firm if not limit.is_wanted for c in limit.conditions}
+        limits.apply(wish, state.focus)
+        refusals -= {c for limit in limits.firm if not limit.is_wanted for c in limit.conditions}
+        state.lessons |= dict.fromkeys(_value_keys(refusals))
+        if wish.stance in TASTES and (wish.stance not in AGAINST or len(wish.subjects) == 1):
+            values = [s for s in wish.subjects if isinstance(s, Value) and s.nodes]
+            state.lessons |= dict.fromkeys(_value_keys(values), wish.stance)
+
+    def _hear_assistant(self, state: State, message: Message) -> None:
+        meaning, namesakes, state.prompt = self._read_assistant(message)
+        items = [m.node for m in meaning.mentions if m.node < self.graph.num_items]
+        state.has_fresh_offer = any(item not in state.stances for item in items)
+        if state.has_fresh_offer:
+            state.shown = tuple(dict.fromkeys(items))
+        for node, _, end in meaning.mentions:
+            if node < self.graph.num_items and node not in state.stances:
+                reason = REASON.match(message.content, end)
+                state.offered[node] = reason[1] if reason else ""
+        if items:
+            state.focus = items[0]
+        for item in (*items, *namesakes):
+            state.note(item, Stance.OFFERED)
+        if state.prompt and state.prompt.columns:
+            state.asked += state.prompt.columns
+            state.questions += 1
+        state.said.append((message, meaning, {}))
+
+    def _offer_in(self, message: Message) -> tuple[Meaning, list[int], Prompt | None]:
+        """Its mentions, other items that its titles could mean, and the question that ends it."""
+        text, labels = message.content, message.labels
+        namesakes: list[int] = []
+        if labels is None:
+            labels = tuple(self._quoted_titles(text, namesakes)) or None
+        mentions = self.linker.link(text, labels)
+        prompt = None
+        if text.rstrip().endswith(("?", "？")):
+            question = SENTENCE_BREAK.split(text.rstrip()[-MAX_QUESTION_LENGTH:])[-1]
+            clauses = self.reader.clauses(question, self.linker.link(question), [])
+            tokens = [token for clause in clauses for token in clause.tokens]
+            options = tuple(filter(None, map(_option_of, tokens)))
+            columns = [c for t in tokens if t.tag == Tag.COLUMN for c in t.meaning.columns]
+            asks_if_seen = any(token.tag == Tag.SEEN for token in tokens)
+            prompt = Prompt((*columns, *(own.column for own in options)), options, asks_if_seen)
+        return Meaning(mentions), namesakes, prompt
+
+    def _quoted_titles(self, text: str, namesakes: list[int]) -> Iterator[ItemLabel]:
+        """The assistant quotes what it offers, so a client that sends back text loses nothing."""
+        for match in QUOTED_TITLE.finditer(text):
+            group = 1 if match[1] else 2
+            rows = self._rows_titled.get(match[group], [])
+            if match[3]:
+                rows = [row for row in rows if self.catalog.years[row] == int(match[3])] or rows
+            if rows:
+                namesakes += rows[1:]
+                yield ItemLabel(rows[0], *match.span(group))
+
+    @cached_property
+    def _rows_titled(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, title in enumerate(self.catalog.titles):
+            rows[title].append(row)
+        return rows
+
+
+def _option_of(token: Token) -> Condition | None:
+    if token.tag == Tag.VALUE and token.meaning.values[0].nodes:
+        return token.meaning.values[0]
+    return token.meaning[0] if token.tag == Tag.RANGE and type(token.meaning[0]) is Span else None
+
+
+def resolve(state: State, target: int | Reference) -> Sequence[int]:
+    if not isinstance(target, Reference):
+        return [target]
+    if target.place is not None:
+        return state.shown[target.place :][:1]
+    if target.is_plural and (state.focus is None or state.focus in state.shown):
+        return state.shown
+    return [] if state.focus is None else [state.focus]
+
+
+def _value_keys(conditions: Iterable[object]) -> list[str]:
+    return [VALUE_KEY + c.name.casefold() for c in conditions if isinstance(c, Value)]

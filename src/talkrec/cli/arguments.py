@@ -1,0 +1,26 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder.")]
+ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A model folder.")]
+Out = Annotated[Path, Option(help="The folder to write.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace all that the folder holds.")]
+Split = Annotated[str, Option(help="The split to score.")]
+History = Annotated[bool, Option("--history", help="Show models each user's earlier chats.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Text = Annotated[str | None, Argument(help="What the user says.")]
+Chats = Annotated[
+    Path | None, Option(help="A log of conversations: answer each, one JSON line each.")
+]
+Database = Annotated[
+    str | None,
+    Option(
+        envvar="TALKREC_DB",
+        help="A SQLite file or a postgresql:// URL. [default: MODEL.chats.db]",
+    ),
+]

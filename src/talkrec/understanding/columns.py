@@ -1,0 +1,133 @@
+"""The words by which people name a catalogue's columns, and the units of its numbers."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from talkrec.data.graph import Graph
+from talkrec.text.names import other_number
+from talkrec.text.words import words_of
+from talkrec.understanding.tokens import Tag
+from talkrec.understanding.vocabulary import Kind, Phrase, PhraseTable, vocabulary
+
+PEOPLE = ("director", "star", "author")
+MAKERS = ("director", "author", "maker")
+DIRECTIONS = {"low": -1, "high": 1, "lower": -1, "higher": 1}
+# Where a column's name gives no unit, numbers this small are in the larger one: hours, kilograms.
+MAX_IN_LARGE_UNITS = 15
+
+
+class Named(NamedTuple):
+    """What a word such as "budget", "dollars" or "cheaper" says."""
+
+    columns: tuple[str, ...]
+    """Empty if the catalogue has none of this kind."""
+    kind: str = ""
+    size: float = 1.0
+    """Of a unit, in the column's own."""
+    direction: int = 0
+    compares: bool = False
+
+
+class Columns:
+    def __init__(self, graph: Graph) -> None:
+        self.numbers: dict[str, NDArray[np.float64]] = {
+            name: np.array(cells, dtype=np.float64)
+            for name, cells in graph.catalog.numbers.items()
+            if any(cell is not None for cell in cells)
+        }
+        self.extents = {
+            name: (float(np.nanmin(cells)), float(np.nanmax(cells)))
+            for name, cells in self.numbers.items()
+        }
+        of_items = np.unique(graph.kinds[graph.heads < graph.num_items]).tolist()
+        relations = [graph.relations[kind] for kind in of_items if not _is_flag(graph, kind)]
+        names = [*self.numbers, *relations, *graph.catalog.shown]
+        self.kinds: dict[str, str] = {}
+        self._words: dict[Phrase, tuple[Tag, Named]] = {}
+        self._units: dict[Phrase, Named] = {}
+        for kind_name, kind in vocabulary().kinds.items():
+            own = [n for n in names if (n in self.numbers) == bool(kind.units) and _is_of(n, kind)]
+            self.kinds |= dict.fromkeys(own, kind_name)
+            self._add_kind(kind_name, kind, tuple(sorted(own, key=lambda n: "total" not in n)))
+        self._add_own_names(names)
+        self.words, self.units = PhraseTable(self._words), PhraseTable(self._units)
+
+    def of_kind(self, *kinds: str) -> list[str]:
+        return [column for column, kind in self.kinds.items() if kind in kinds]
+
+    def is_warning(self, columns: Sequence[str]) -> bool:
+        """Whether people name these columns' values only to avoid them, as with allergens."""
+        kinds = [vocabulary().kinds.get(self.kinds.get(column, "")) for column in columns]
+        return bool(kinds) and all(kind and kind.bare == Tag.REFUSE for kind in kinds)
+
+    def is_plausible(self, column: str, number: float) -> bool:
+        """Whether somebody could mean this number as a limit on the column."""
+        low, high = self.extents[column]
+        if self.kinds.get(column) == "year":
+            return min(low, 1800) <= number <= high + 30
+        return low / 2 <= number <= high * 2
+
+    def bare_meaning(self, column: str) -> Tag:
+        """How a number with no word such as "under" is meant."""
+        words = words_of(column)
+        if words[:1] in (["min"], ["minimum"], ["max"], ["maximum"]):
+            return Tag.AT_MOST if words[0].startswith("min") else Tag.AT_LEAST
+        return vocabulary().kinds[self.kinds[column]].bare if column in self.kinds else Tag.AT_LEAST
+
+    def _add_kind(self, name: str, kind: Kind, columns: tuple[str, ...]) -> None:
+        for part, phrases in kind.phrases.items():
+            tag = Tag.DEGREE if part in DIRECTIONS else Tag.COLUMN if part == "names" else None
+            if part == "columns" or (tag == Tag.DEGREE and not columns):
+                continue
+            named = Named(columns, name, 1, DIRECTIONS.get(part, 0), part.endswith("er"))
+            for phrase in phrases:
+                if columns or phrase not in self._words:
+                    self._words[phrase] = (tag or Tag(part), named)
+        own_size = self._unit_size(columns[0], kind) if columns and kind.units else 1
+        for phrase, size in kind.units.items():
+            if columns or phrase not in self._units:
+                self._units[phrase] = Named(columns, name, size / own_size)
+
+    def _unit_size(self, column: str, kind: Kind) -> float:
+        stated = [size for unit, size in kind.units.items() if _holds(column, unit)]
+        if stated or kind is vocabulary().kinds["price"]:
+            return max(stated, default=1)
+        is_small = np.nanmedian(self.numbers[column]) <= MAX_IN_LARGE_UNITS
+        return max(kind.units.values()) if is_small else 1
+
+    def _add_own_names(self, names: list[str]) -> None:
+        """A column's own name, and each word of it, name it too, and are its unit."""
+        bearers: dict[Phrase, list[str]] = defaultdict(list)
+        for name in names:
+            words = tuple(words_of(name))
+            parts = [
+                (word,) for word in words if len(word) > 2 and (word,) not in vocabulary().tags
+            ]
+            for phrase in filter(None, dict.fromkeys([words, *parts])):
+                bearers[phrase].append(name)
+                if name.isascii():
+                    bearers[*phrase[:-1], other_number(phrase[-1])].append(name)
+        for phrase, columns in bearers.items():
+            if phrase not in self._words or not self._words[phrase][1].columns:
+                self._words[phrase] = (Tag.COLUMN, Named(tuple(columns)))
+            numbers = tuple(c for c in columns if c in self.numbers and c != "year")
+            if numbers and not (phrase in self._units and self._units[phrase].columns):
+                self._units[phrase] = Named(numbers)
+
+
+def _is_flag(graph: Graph, kind: int) -> bool:
+    """A yes-or-no column has its own name as its one value, and is understood as that value."""
+    node = graph.tails[np.argmax(graph.kinds == kind)]
+    return graph.name(node) == graph.relations[kind].replace("_", " ")
+
+
+def _is_of(column: str, kind: Kind) -> bool:
+    return any(_holds(column, phrase) for phrase in kind.phrases["columns"])
+
+
+def _holds(column: str, phrase: Phrase) -> bool:
+    return f" {' '.join(phrase)} " in f" {' '.join(words_of(column))} "
