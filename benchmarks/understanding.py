@@ -42,7 +42,7 @@ def shop_of(path, scratch, settings):
 
 
 def limits_obeyed(folder, settings=None):
-    """Counts limits that all of the top 3, the top 10 and the allowed items meet. None is a miss."""
+    """Counts the limits met by all of the top 3, top 10 or allowed items. No items is a miss."""
     counts, faults, shops = Counter(), [], {}
     with tempfile.TemporaryDirectory() as scratch:
         for line in (folder / "requests.jsonl").read_text("utf-8").splitlines():

@@ -1,8 +1,11 @@
 import os
+import secrets
 from pathlib import Path
 
+import psycopg
 import pytest
 from hypothesis import settings
+from sqlalchemy import make_url
 
 import talkrec
 from talkrec.testing.bookshop import write_bookshop
@@ -42,6 +45,31 @@ def kbrd_folder(bookshop, tmp_path_factory):
     out = tmp_path_factory.mktemp("kbrd") / "model"
     talkrec.train(bookshop, out, model="kbrd")
     return out
+
+
+@pytest.fixture(scope="session")
+def films_folder(tmp_path_factory):
+    out = tmp_path_factory.mktemp("films") / "model"
+    talkrec.train(talkrec.SAMPLE, out, settings={"encoder": "none"})
+    return out
+
+
+@pytest.fixture(scope="session")
+def films(films_folder):
+    return talkrec.load(films_folder)
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request, tmp_path):
+    """The address of an empty database."""
+    if request.param == "sqlite":
+        return str(tmp_path / "chats.db")
+    if not (server := os.environ.get("TALKREC_POSTGRES")):
+        pytest.skip("set TALKREC_POSTGRES to the URL of a PostgreSQL server for tests")
+    name = f"test_{secrets.token_hex(6)}"
+    with psycopg.connect(server, autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return make_url(server).set(database=name).render_as_string(hide_password=False)
 
 
 @pytest.fixture

@@ -1,12 +1,15 @@
 """Folders of each released format must open and give the same answers. Never remake them."""
 
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import talkrec
+from talkrec.assistant.chat import Chat
+from talkrec.assistant.store import Store
 
 FIRST = Path(__file__).parent / "formats" / "1"
 
@@ -25,3 +28,14 @@ def test_a_model_folder_of_format_1(name):
         unnamed = ~np.isin(np.arange(len(recommender.catalog)), list(context.items))
         [ranking] = recommender.model.rank([context], 3, [unnamed])
         assert [recommender.catalog.ids[item] for item in ranking.items] == ids
+
+
+def test_a_database_of_format_1(tmp_path):
+    store = Store(shutil.copy(FIRST / "chats.db", tmp_path))
+    [(conversation, _)] = store.conversations_of("ada")
+    chat = Chat(talkrec.load(FIRST / "hybrid"), store, conversation, "ada")
+    assert [message["role"] for message in chat.messages] == ["user", "assistant", "user"]
+    assert [item["id"] for item in chat.messages[1]["items"]] == ["b12", "b13", "b11"]
+    assert {own.key for own in chat.understood} == {"not:romance", "item:b10", "item:b12"}
+    kept = {own.key: own.stance for own in chat.memory.list() if own.stance != "offered"}
+    assert kept == {"item:b10": "liked", "item:b12": "disliked", "value:romance": "disliked"}

@@ -1,17 +1,9 @@
 import csv
 
-import pytest
-
 import talkrec
 
 
-@pytest.fixture(scope="module")
-def recommender(tmp_path_factory):
-    out = tmp_path_factory.mktemp("sample") / "model"
-    return talkrec.train(talkrec.SAMPLE, out, settings={"encoder": "none"})
-
-
-def test_every_path_is_in_the_data_and_starts_from_what_the_user_said(recommender):
+def test_every_path_is_in_the_data_and_starts_from_what_the_user_said(films):
     with (talkrec.SAMPLE / "catalog.csv").open(encoding="utf-8") as stream:
         facts = {
             (f"item:{row['id']}", column, value)
@@ -19,14 +11,14 @@ def test_every_path_is_in_the_data_and_starts_from_what_the_user_said(recommende
             for column, cell in row.items()
             for value in cell.split("|")
         }
-    graph, paths = recommender.graph, 0
-    for chat in recommender.read_chats(talkrec.SAMPLE / "chats.jsonl"):
-        state, context = recommender.situation(chat)
+    graph, paths = films.graph, 0
+    for chat in films.read_chats(talkrec.SAMPLE / "chats.jsonl"):
+        state, context = films.situation(chat)
         nodes = {m.node for turn in context.turns if turn.role == "user" for m in turn.mentions}
         for limit in state.limits.firm + state.limits.leanings:
             nodes.update(node for own in limit.conditions for node in getattr(own, "nodes", ()))
         said = set(map(graph.reference, nodes))
-        for item in recommender.recommend(chat):
+        for item in films.recommend(chat):
             reached = said
             for head, relation, tail in item.path:
                 assert (head, relation, tail) in facts
@@ -38,17 +30,17 @@ def test_every_path_is_in_the_data_and_starts_from_what_the_user_said(recommende
     assert paths > 500
 
 
-def reason_for(recommender, request, title):
-    return next(i.reason for i in recommender.recommend(request, 1000) if i.title == title)
+def reason_for(films, request, title):
+    return next(i.reason for i in films.recommend(request, 1000) if i.title == title)
 
 
-def test_a_rare_link_is_preferred_to_a_common_one(recommender):
-    reason = reason_for(recommender, "I loved Inception, a fine thriller", "Memento")
+def test_a_rare_link_is_preferred_to_a_common_one(films):
+    reason = reason_for(films, "I loved Inception, a fine thriller", "Memento")
     assert reason == "directed by Christopher Nolan, like Inception"
 
 
-def test_without_a_path_the_reason_says_what_drove_the_choice(recommender):
-    assert reason_for(recommender, "something about a shark", "Jaws").startswith("its text")
+def test_without_a_path_the_reason_says_what_drove_the_choice(films):
+    assert reason_for(films, "something about a shark", "Jaws").startswith("its text")
 
 
 def test_other_relations_and_links_between_items(folder_of, tmp_path):

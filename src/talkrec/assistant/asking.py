@@ -12,10 +12,11 @@ from talkrec.understanding.columns import Columns
 from talkrec.understanding.meaning import Condition, Span, Value
 
 MAX_OPTIONS = 4
-MAX_OPTION_LENGTH = 40
 RANK_OFFSET = 10
 MIN_SHARE, MAX_SHARE = 0.05, 0.9
 MIN_GAIN = 0.15
+
+Answer = str | Span
 
 
 class Choice(NamedTuple):
@@ -32,32 +33,34 @@ def best_question(
     weights /= weights.sum()
     best, highest = None, MIN_GAIN
     for column, cells in _askable(graph, columns, items, settled):
-        shares: dict[Condition, float] = defaultdict(float)
+        shares: dict[Answer, float] = defaultdict(float)
         for weight, cell in zip(weights.tolist(), cells, strict=True):
-            for condition in cell:
-                shares[condition] += weight
-        telling = {c for c, share in shares.items() if MIN_SHARE <= share <= MAX_SHARE}
-        options = sorted(telling, key=lambda c: (-shares[c], c))[:MAX_OPTIONS]
+            for answer in cell:
+                shares[answer] += weight
+        surprises = {a: -math.log(s) for a, s in shares.items() if MIN_SHARE <= s <= MAX_SHARE}
+        if len(surprises) < 2:
+            continue
         # The expected information, in nats, of hearing one of the wanted item's own answers.
         gain = sum(
-            weight * sum(-math.log(shares[c]) for c in own) / len(own)
+            weight * sum(own) / len(own)
             for weight, cell in zip(weights.tolist(), cells, strict=True)
-            if (own := [c for c in cell if c in telling])
+            if (own := [surprises[answer] for answer in cell if answer in surprises])
         )
-        if gain > highest and len(options) > 1:
-            in_order = sorted(options) if isinstance(options[0], Span) else options
-            best, highest = Choice(column, tuple(in_order)), gain
+        if gain > highest:
+            likeliest = sorted(surprises, key=lambda answer: -shares[answer])[:MAX_OPTIONS]
+            spans = sorted(own for own in likeliest if isinstance(own, Span))
+            values = [Value(own, (column,)) for own in likeliest if isinstance(own, str)]
+            best, highest = Choice(column, (*spans, *values)), gain
     return best
 
 
 def _askable(
     graph: Graph, columns: Columns, items: Sequence[int], settled: Collection[str]
-) -> Iterator[tuple[str, list[list[Condition]]]]:
+) -> Iterator[tuple[str, list[Sequence[Answer]]]]:
     """Each open column, with the answers that would fit each item."""
     for column, cells in graph.catalog.attributes.items():
         if column not in settled and not columns.is_warning([column]):
-            names = ([n for n in cells[item] if len(n) <= MAX_OPTION_LENGTH] for item in items)
-            yield column, [[Value(name, (column,)) for name in own] for own in names]
+            yield column, [cells[item] for item in items]
     for column in columns.of_kind("year")[:1] + columns.of_kind("price")[:1]:
         numbers = columns.numbers[column][list(items)]
         if column in settled or np.isnan(numbers).all():

@@ -1,6 +1,5 @@
 """What a model is shown of a live conversation: all of it, less what the user turned down."""
 
-import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
@@ -8,12 +7,9 @@ from itertools import groupby
 from talkrec.assistant.state import ITEM_KEY, Remembered, State
 from talkrec.data.catalog import Catalog
 from talkrec.data.context import MAX_HISTORY, Mention, Turn, Turns, joined_turn
-from talkrec.data.conversation import Message
 from talkrec.data.graph import Graph
 from talkrec.understanding.meaning import AGAINST, Stance
 from talkrec.understanding.reader import MESSAGES_KEPT
-
-LISTED = re.compile(r"\d+\. ")
 
 
 def turns_of(state: State, graph: Graph) -> Turns:
@@ -24,21 +20,19 @@ def turns_of(state: State, graph: Graph) -> Turns:
     unwanted = state.unwanted_items
     pieces = []
     for message, meaning, referred in state.said[state.start :]:
-        hidden = [m for m in meaning.mentions if m.node in unwanted]
-        spans = [*meaning.unwanted, *(_extent(message, mention) for mention in hidden)]
+        spans = meaning.unwanted + [
+            (m.start, m.end) for m in meaning.mentions if m.node in unwanted
+        ]
+        text = _blanked(message.content, spans)
         mentions = [
-            mention
-            for mention in meaning.mentions
-            if mention.node < graph.num_nodes
-            and mention.node not in unwanted
-            and not any(start < mention.end and mention.start < end for start, end in spans)
+            m
+            for m in meaning.mentions
+            if m.node not in unwanted
+            and (m.node < graph.num_items or (m.node < graph.num_nodes and text[m.start] != " "))
         ]
         mentions += [
             Mention(item, *span) for item, span in referred.items() if item not in unwanted
         ]
-        text = message.content
-        for start, end in spans:
-            text = text[:start] + " " * (end - start) + text[end:]
         in_order = tuple(sorted(mentions, key=lambda mention: mention.start))
         pieces.append((message._replace(content=text), in_order))
     return tuple(
@@ -65,13 +59,13 @@ def _bare_turns(sides: dict[bool, list[int]]) -> Iterator[Turn]:
             yield Turn("user" if is_user else "assistant", "", mentions, tuple(items))
 
 
-def _extent(message: Message, mention: Mention) -> tuple[int, int]:
-    """In a numbered offer, the whole line: its reason names the item's author or genre."""
-    text = message.content
-    start = text.rfind("\n", 0, mention.start) + 1
-    if message.role == "user" or not mention.end or not LISTED.match(text, start):
-        return mention.start, mention.end
-    return start, end if (end := text.find("\n", mention.end)) >= 0 else len(text)
+def _blanked(text: str, spans: Sequence[tuple[int, int]]) -> str:
+    if not spans:
+        return text
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = " " * (end - start)
+    return "".join(characters)
 
 
 # Models keep what they work out from a turn by its identity, so equal turns are made only once.

@@ -38,7 +38,9 @@ class Limits:
         if isinstance(first := wish.subjects[0], Column):
             self._drop_columns(first.names)
             return
-        conditions = tuple(c for subject in wish.subjects for c in self._resolve(subject, anchor))
+        conditions = tuple(
+            c for subject in wish.subjects for c in self._resolve(subject, wish, anchor)
+        )
         if not conditions:
             return
         if wish.is_removal and wish.stance != Stance.ALLOWED:
@@ -82,9 +84,9 @@ class Limits:
         self.leanings = [limit for limit in self.leanings if limit.key != key]
         return gone
 
-    def _resolve(self, subject: Subject, anchor: int | None) -> Iterator[Condition]:
+    def _resolve(self, subject: Subject, wish: Wish, anchor: int | None) -> Iterator[Condition]:
         if isinstance(subject, Amount):
-            yield from filter(None, [self._adjusted(subject)])
+            yield from filter(None, [self._adjusted(subject, wish.is_correction)])
         elif isinstance(subject, Relative):
             yield from self._compared(subject, anchor) if anchor is not None else ()
         elif isinstance(subject, Value) and not subject.relations:
@@ -92,8 +94,8 @@ class Limits:
         elif not isinstance(subject, Column):
             yield subject
 
-    def _adjusted(self, amount: Amount) -> Span | None:
-        """ "Make it 15" moves the bound that stands, and "up to 15" is in its column."""
+    def _adjusted(self, amount: Amount, is_correction: bool) -> Span | None:
+        """ "Make it 15" moves the bound that stands, and "actually, up to 15" is in its column."""
         number, guess = amount.number, amount.guess
         for (span, *_), is_wanted in reversed(self.firm):
             if not (is_wanted and isinstance(span, Span) and span.is_one_sided):
@@ -103,7 +105,9 @@ class Limits:
             if not amount.has_direction and (is_same or is_free):
                 ends = (-math.inf, number) if math.isinf(span.low) else (number, math.inf)
                 return Span(span.column, *ends)
-            if guess and is_free and math.isinf(guess.low) == math.isinf(span.low):
+            is_unlikely = guess and not self._columns.is_plausible(guess.column, number)
+            is_change = is_free and (is_correction or is_unlikely)
+            if guess and is_change and math.isinf(guess.low) == math.isinf(span.low):
                 return guess if guess.column == "year" else guess._replace(column=span.column)
         return guess
 
@@ -183,7 +187,8 @@ class Limits:
 
     def _has_room_for(self, limit: Limit) -> bool:
         others = [old for old in self.firm if not (old.is_wanted and _share_column(old, limit))]
-        return isinstance(limit.conditions[0], Span) or self._is_possible([*others, limit])
+        is_bound = isinstance(span := limit.conditions[0], Span) and span.is_one_sided
+        return is_bound or self._is_possible([*others, limit])
 
     def _is_possible(self, limits: Sequence[Limit]) -> bool:
         return bool(np.any(self._sieve.passing(limits)))
@@ -198,6 +203,8 @@ def _share_column(one: Limit, other: Limit) -> bool:
 
 def _covers(wide: Condition, narrow: Condition) -> bool:
     if isinstance(wide, Value) and isinstance(narrow, Value):
+        if set(wide.relations).isdisjoint(narrow.relations):
+            return wide == narrow
         return narrow.nodes <= wide.nodes if narrow.nodes else narrow.name == wide.name
     return wide == narrow
 

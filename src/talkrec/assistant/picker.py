@@ -103,7 +103,8 @@ class Picker:
         lists = []
         for items, scores, causes in self.model.rank(contexts, wanted, allowed) if contexts else ():
             picks = map(Pick, items, scores, causes or ["chats"] * len(items))
-            lists.append(list(self._one_edition_each(picks))[:top])
+            has_editions = self.catalog.most_editions > 1
+            lists.append(list(self._one_edition_each(picks) if has_editions else picks)[:top])
         return lists
 
     def _one_edition_each(self, picks: Iterator[Pick]) -> Iterator[Pick]:

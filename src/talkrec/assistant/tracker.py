@@ -3,27 +3,25 @@
 So a server keeps nothing between turns, and a transcript survives any change to the catalogue.
 """
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 
 import numpy as np
 
 from talkrec.assistant.limits import Limits
+from talkrec.assistant.own_turns import OwnTurns
 from talkrec.assistant.sieve import Sieve
 from talkrec.assistant.state import (
     ITEM_KEY,
     TASTES,
     VALUE_KEY,
     Entry,
-    Prompt,
     Remembered,
     State,
     Withdrawal,
 )
-from talkrec.data.conversation import ItemLabel, Message
+from talkrec.data.conversation import Message
 from talkrec.models.base import Allowed
 from talkrec.text.linker import Linker
 from talkrec.text.terms import Analyser
@@ -33,7 +31,6 @@ from talkrec.understanding.meaning import (
     Act,
     Amount,
     Column,
-    Condition,
     Limit,
     Meaning,
     Opinion,
@@ -44,14 +41,6 @@ from talkrec.understanding.meaning import (
     Wish,
 )
 from talkrec.understanding.reader import MESSAGES_KEPT, MessageReader
-from talkrec.understanding.tokens import Tag, Token
-
-QUOTED_TITLE = re.compile(
-    r"(?:^\d+\. )?(?:“(.{1,300}?)”|《(.{1,300}?)》)(?: \((\d{4})\))?", re.MULTILINE
-)
-REASON = re.compile(r"[”》](?: \(\d{4}\))?(?:: |：)(.+)")
-SENTENCE_BREAK = re.compile(r"\n|(?<=[a-z)]{2}[.!?]) |(?<=[。！？])(?!$)")
-MAX_QUESTION_LENGTH = 400
 
 
 class Tracker:
@@ -59,7 +48,7 @@ class Tracker:
         self.linker, self.graph, self.catalog = linker, linker.graph, linker.graph.catalog
         self.reader = MessageReader(linker)
         self.sieve = Sieve(self.graph, self.reader.columns, analyser)
-        self._read_assistant = lru_cache(MESSAGES_KEPT)(self._offer_in)
+        self._own_turns = OwnTurns(self.reader)
         self.value_named = lru_cache(MESSAGES_KEPT)(self.reader.value_named)
 
     def track(self, entries: Iterable[Entry], memory: Sequence[Remembered] = ()) -> State:
@@ -86,15 +75,16 @@ class Tracker:
         return allowed
 
     def obstacle(self, state: State) -> tuple[Limit, int] | None:
-        """When nothing fits: the limit that frees most items, and how many. The last on a tie."""
+        """When nothing fits: the limit to relax, and how many items that frees."""
         firm = state.limits.firm
         if not firm or self.allowed(state).any() or not self.allowed(state, ()).any():
             return None
         passing = np.array([self.sieve.passing([limit]) for limit in firm])  # [limits, items]
         fails_one = ((~passing).sum(0) == 1) & self.allowed(state, ())
         freed = (~passing[:, fails_one]).sum(1)
-        # A limit that nothing meets is the obstacle, whatever the others do.
-        order = np.lexsort((freed, ~passing.any(1)))
+        # First one that nothing meets, then a number, as those bend more easily, then the widest.
+        is_number = np.array([isinstance(limit.conditions[0], Span) for limit in firm])
+        order = np.lexsort((freed, is_number & (freed > 0), ~passing.any(1)))
         return firm[order[-1]], int(freed[order[-1]])
 
     def _recall(self, state: State, memory: Sequence[Remembered]) -> None:
@@ -197,7 +187,7 @@ class Tracker:
 
     def _apply_wish(self, state: State, wish: Wish, *, is_alone: bool) -> None:
         limits = state.limits
-        if wish.subjects == (Column(),) and wish.stance in AGAINST:  # "anyone but him"
+        if wish.subjects == (Column(is_person=True),):
             people = self.reader.columns.of_kind(*PEOPLE)
             named = [own for own in limits.leanings + limits.firm if own.column in people]
             wish = wish._replace(subjects=named[-1].conditions[:1]) if named else wish
@@ -214,65 +204,19 @@ class Tracker:
             state.lessons |= dict.fromkeys(_value_keys(values), wish.stance)
 
     def _hear_assistant(self, state: State, message: Message) -> None:
-        meaning, namesakes, state.prompt = self._read_assistant(message)
-        items = [m.node for m in meaning.mentions if m.node < self.graph.num_items]
-        state.has_fresh_offer = any(item not in state.stances for item in items)
-        if state.has_fresh_offer:
-            state.shown = tuple(dict.fromkeys(items))
-        for node, _, end in meaning.mentions:
-            if node < self.graph.num_items and node not in state.stances:
-                reason = REASON.match(message.content, end)
-                state.offered[node] = reason[1] if reason else ""
-        if items:
-            state.focus = items[0]
-        for item in (*items, *namesakes):
+        meaning, reasons, namesakes, state.prompt = self._own_turns.read(message)
+        fresh = {item: reason for item, reason in reasons.items() if item not in state.stances}
+        state.has_fresh_offer = bool(fresh)
+        if fresh:
+            state.shown = tuple(reasons)
+            state.offered |= fresh
+        state.focus = next(iter(reasons), state.focus)
+        for item in (*reasons, *namesakes):
             state.note(item, Stance.OFFERED)
         if state.prompt and state.prompt.columns:
             state.asked += state.prompt.columns
             state.questions += 1
         state.said.append((message, meaning, {}))
-
-    def _offer_in(self, message: Message) -> tuple[Meaning, list[int], Prompt | None]:
-        """Its mentions, other items that its titles could mean, and the question that ends it."""
-        text, labels = message.content, message.labels
-        namesakes: list[int] = []
-        if labels is None:
-            labels = tuple(self._quoted_titles(text, namesakes)) or None
-        mentions = self.linker.link(text, labels)
-        prompt = None
-        if text.rstrip().endswith(("?", "？")):
-            question = SENTENCE_BREAK.split(text.rstrip()[-MAX_QUESTION_LENGTH:])[-1]
-            clauses = self.reader.clauses(question, self.linker.link(question), [])
-            tokens = [token for clause in clauses for token in clause.tokens]
-            options = tuple(filter(None, map(_option_of, tokens)))
-            columns = [c for t in tokens if t.tag == Tag.COLUMN for c in t.meaning.columns]
-            asks_if_seen = any(token.tag == Tag.SEEN for token in tokens)
-            prompt = Prompt((*columns, *(own.column for own in options)), options, asks_if_seen)
-        return Meaning(mentions), namesakes, prompt
-
-    def _quoted_titles(self, text: str, namesakes: list[int]) -> Iterator[ItemLabel]:
-        """The assistant quotes what it offers, so a client that sends back text loses nothing."""
-        for match in QUOTED_TITLE.finditer(text):
-            group = 1 if match[1] else 2
-            rows = self._rows_titled.get(match[group], [])
-            if match[3]:
-                rows = [row for row in rows if self.catalog.years[row] == int(match[3])] or rows
-            if rows:
-                namesakes += rows[1:]
-                yield ItemLabel(rows[0], *match.span(group))
-
-    @cached_property
-    def _rows_titled(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, title in enumerate(self.catalog.titles):
-            rows[title].append(row)
-        return rows
-
-
-def _option_of(token: Token) -> Condition | None:
-    if token.tag == Tag.VALUE and token.meaning.values[0].nodes:
-        return token.meaning.values[0]
-    return token.meaning[0] if token.tag == Tag.RANGE and type(token.meaning[0]) is Span else None
 
 
 def resolve(state: State, target: int | Reference) -> Sequence[int]:

@@ -130,6 +130,8 @@ def serve(
     settings = Settings(
         host, tuple(allow_host or ()), tuple(allow_origin or ()), api_key, token_secret, rate
     )
+    # Requests run side by side, so threads within one only spin. Read when NumPy and torch load.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
     from talkrec.server.app import serve
 
     serve(model, db, port, settings)

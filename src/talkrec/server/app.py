@@ -9,7 +9,6 @@ from importlib.metadata import version
 from pathlib import Path
 from threading import Event, Thread
 
-import torch
 import uvicorn
 from anyio import to_thread
 from fastapi import FastAPI, Response
@@ -30,7 +29,7 @@ from talkrec.server.service import Service, Who
 from talkrec.server.settings import Settings
 
 PAGE = Path(__file__).parent / "page"
-THREADS = 4
+THREADS = 2
 """A turn is mostly Python, so more threads only take turns at the interpreter lock."""
 
 log = logging.getLogger(__name__)
@@ -101,8 +100,6 @@ def serve(folder: Path, db: str | None, port: int, settings: Settings) -> None:
         listener = socket.create_server((settings.address, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise TalkrecError(f"Cannot listen on {settings.address} port {port}: {error}") from error
-    # Requests run side by side, so one of them gains nothing from threads of its own.
-    torch.set_num_threads(1)
     app = create_app(folder, db, settings)
     gc.collect()
     gc.freeze()

@@ -10,6 +10,7 @@ from talkrec.understanding.meaning import Amount, Span, Stance
 from talkrec.understanding.tokens import Tag, Token
 
 MODALS = {"can", "could", "should", "which", "any"}
+HAVING = {"has", "had", "have", "stars", "comes", "really", "also"}
 ASKING = {Tag.INSTEAD, Tag.PUT, Tag.ANY}
 MAX_FRAGMENT = 6
 ITEMS_CHECKED = 5
@@ -32,7 +33,10 @@ class Surroundings:
             c.sentence for c in clauses if c.tags & PRONOUNS and c.tags & {Tag.PAST, Tag.SEEN}
         } - {clause.sentence for clause in clauses if is_request(clause)}
         opens = (
-            t.start for c in clauses for t in c.tokens if t.tag == Tag.OPEN or t.text == "whatever"
+            t.start
+            for c in clauses
+            for t in c.tokens
+            if (t.tag == Tag.OPEN or t.text in ("whatever", "anyway")) and Tag.COLUMN not in c.tags
         )
         self._last_open = max(opens, default=-1)
 
@@ -66,14 +70,15 @@ class Surroundings:
             is_wish = is_bound or (could_ask and not self._describes(first, items))
             return Stance.WANTED if is_wish else Stance.NAMED
         is_story = len(clause.tokens) > MAX_FRAGMENT or bool(clause.tags & {Tag.SUBJECT, Tag.OWN})
-        if Tag.PAST in group.cues or (is_story and self._last_open > end):
+        has_direction = is_bound and all(getattr(s, "has_direction", True) for s in first.meaning)
+        if Tag.PAST in group.cues or (is_story and self._last_open > end and not has_direction):
             return Stance.NAMED
         if is_bound:
             return Stance.WANTED
         is_year = first.tag == Tag.RANGE and isinstance(first.meaning[0], Amount)
         if is_year and clause.tokens[0].tag == Tag.OWN and Tag.BE in group.cues:
             return Stance.NAMED  # "my car is a 1996 Volvo"
-        is_of_it = any(own.tag in PRONOUNS and own.text != "one" for own in group.lead)
+        is_of_it = any(map(_is_subject, group.lead, [*group.lead[1:], first]))
         is_of_it &= not any(own.text in MODALS or own.tag in ASKING for own in group.lead)
         is_of_it &= clause.opener != Tag.PROVIDED
         is_review = clause.sentence in self._reviews and clause.opener != Tag.STOP
@@ -96,6 +101,13 @@ class Surroundings:
             and not nodes.isdisjoint(self._graph.edges_at(item.meaning)[0])
             for item in items[:ITEMS_CHECKED]
         )
+
+
+def _is_subject(token: Token, following: Token) -> bool:
+    """The "it" of "it is a comedy", and not the "this" of "this week"."""
+    has_verb = following.tag in (Tag.BE, Tag.PAST) or following.text in HAVING
+    is_contracted = token.text in ("its", "it s", "thats", "that s", "theyre")
+    return token.tag in PRONOUNS and token.text != "one" and (has_verb or is_contracted)
 
 
 def _is_bound(subject: object) -> bool:

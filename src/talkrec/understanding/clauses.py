@@ -7,6 +7,7 @@ from functools import cached_property
 from talkrec.understanding.meaning import Value
 from talkrec.understanding.tokens import Tag, Token
 from talkrec.understanding.values import Cover
+from talkrec.understanding.vocabulary import vocabulary
 
 NAMES = {Tag.ITEM, Tag.ORDINAL, Tag.LAST}
 LIMITING = {Tag.VALUE, Tag.RANGE, Tag.DEGREE}
@@ -14,6 +15,7 @@ TARGETS = NAMES | LIMITING
 PRONOUNS = {Tag.IT, Tag.THEM}
 VERDICTS = {Tag.PRAISE, Tag.SCORN, Tag.FINE, Tag.DROP, Tag.REFUSE, Tag.LIKE, Tag.DISLIKE}
 REJECTING = {Tag.NOT, Tag.WITHOUT, Tag.DISLIKE, Tag.REFUSE}
+TAKING_OBJECT = {Tag.SEEN, Tag.USE, Tag.LIKE}
 BREAKS = {Tag.STOP, Tag.COMMA, Tag.BUT, Tag.PROVIDED}
 # A subject after one of these goes on with the clause: "not the one he did with her".
 HEDGES = {
@@ -27,6 +29,10 @@ HEDGES = {
     "anything",
     "nothing",
     "what",
+}
+AFTER_INTERJECTION = {
+    *(Tag.SUBJECT, Tag.FOR, Tag.ONLY, Tag.INSTEAD, Tag.NOT, Tag.WHAT, Tag.BE, Tag.PAST),
+    *PRONOUNS,
 }
 MAX_CLAUSE = 40
 
@@ -72,14 +78,16 @@ def mark_topics(clause: Clause) -> None:
         if token.tag not in (Tag.WORD, Tag.HARM) or len(token.text) < 2 or place == 0:
             continue
         lead = [own for own in tokens[max(place - 4, 0) : place] if own.tag != Tag.SMALL_WORD]
-        tags = [own.tag for own in lead if own.tag not in (Tag.TOO, Tag.ANY, Tag.AROUND, Tag.FOR)]
+        tags: list[Tag] = [
+            own.tag for own in lead if own.tag not in (Tag.TOO, Tag.ANY, Tag.AROUND, Tag.FOR)
+        ]
         is_verb = tags[-1:] == [Tag.NOT] and lead[-1].text.endswith(("t", "never"))
         is_verb &= not any(own.tag == Tag.TOO for own in lead)
         is_listed = len(lead) > 1 and lead[-1].tag == Tag.OR and _is_topic(lead[-2])
         is_refused = tags[-2:] in ([Tag.NOT, Tag.WANT], [Tag.NOT, Tag.LIKE])
         looks_back = any(tag in TARGETS or tag == Tag.BE for tag in tags[:-1])
         is_verb |= looks_back and tags[-1] in VERDICTS
-        is_verb |= tags[-2:] == [Tag.WORD, Tag.NOT] and not token.text.isascii()  # 拿不出手
+        is_verb |= _is_chinese_verb(tags, token)
         following = (own.tag for own in tokens[place + 1 : place + 4] if own.tag != Tag.SMALL_WORD)
         is_adjacent = place + 1 < len(tokens) and tokens[place + 1].tag in TARGETS
         describes = is_adjacent or next(following, None) == Tag.RANGE
@@ -89,6 +97,15 @@ def mark_topics(clause: Clause) -> None:
             token.tag, token.meaning = Tag.VALUE, Cover((Value(token.text),))
 
 
+def _is_chinese_verb(lead: list[Tag], token: Token) -> bool:
+    """拿不出手, and the 拿来 of 恐怖的别拿来."""
+    follows_subject = lead[-2:-1] in ([Tag.WORD], [Tag.VALUE], [Tag.RANGE]) or lead[-3:-1] in (
+        [Tag.VALUE, Tag.FILLER],
+        [Tag.RANGE, Tag.FILLER],
+    )
+    return not token.text.isascii() and lead[-1:] == [Tag.NOT] and follows_subject
+
+
 def _is_topic(token: Token) -> bool:
     return token.tag == Tag.VALUE and not token.meaning.values[0].relations
 
@@ -96,6 +113,7 @@ def _is_topic(token: Token) -> bool:
 def _settle(token: Token, before: list[Token], following: Token | None) -> None:
     last = before[-1].tag if before else None
     upcoming = following.tag if following else Tag.STOP
+    is_opening = not before or (len(before) == 1 and before[0].text in ("oh", "um", "hmm", "haha"))
     match token.tag:
         case Tag.LIKE_OR_AS:
             is_verb = not any(own.tag in TARGETS or own.tag == Tag.WANT for own in before)
@@ -104,9 +122,8 @@ def _settle(token: Token, before: list[Token], following: Token | None) -> None:
             token.tag = Tag.LIKE if is_verb else Tag.SIMILAR
         case Tag.TOO if upcoming not in (Tag.WORD, Tag.SMALL_WORD, Tag.SCORN, *LIMITING):
             token.tag = Tag.ALSO if token.text.isascii() else Tag.SMALL_WORD
-        case Tag.NOT if token.text in ("no", "不") and not before:
-            interjected = (Tag.SUBJECT, Tag.FOR, Tag.ONLY, Tag.INSTEAD, Tag.NOT, Tag.IT, Tag.THEM)
-            if upcoming in BREAKS or (upcoming in interjected and token.text == "no"):
+        case Tag.NOT if token.text in ("no", "不") and is_opening:
+            if upcoming in BREAKS or (upcoming in AFTER_INTERJECTION and token.text == "no"):
                 token.tag = Tag.NO
         case Tag.FINE | Tag.PRAISE if not before and token.text.isascii():
             if " " not in token.text and not (following and following.text == "with"):
@@ -143,9 +160,21 @@ def _settle(token: Token, before: list[Token], following: Token | None) -> None:
         case Tag.ALSO if token.text == "plus" and last == Tag.AMOUNT and upcoming not in TARGETS:
             token.tag = Tag.AT_LEAST
         case Tag.FREE if last != Tag.VALUE:
-            token.tag = Tag.SMALL_WORD
-        case Tag.IT if last in LIMITING and token.text in ("that", "thats"):
+            token.tag = Tag.GRATIS
+        case Tag.IT if (
+            token.text in ("that", "thats", "that s") and before and _is_noun(before[-1])
+        ):
             token.tag = Tag.FOR  # "a comedy that ..."
+        case Tag.BUT | Tag.WORD if token.text in ("but", "bar") and upcoming in TARGETS:
+            if any(own.tag in (Tag.ANY, Tag.EVERY) for own in before[-3:]):
+                token.tag = Tag.WITHOUT  # "any genre but horror"
+        case Tag.VALUE if last == Tag.VALUE and len(token.text) == 1 and len(before[-1].text) > 1:
+            token.tag = Tag.SMALL_WORD  # the 屏 of 折叠屏
+
+
+def _is_noun(token: Token) -> bool:
+    is_general = (token.text,) in vocabulary().generic - {("of",), ("and",), ("the",)}
+    return token.tag in LIMITING or is_general or token.text in ("something", "anything", "one")
 
 
 def _opens_clause(token: Token, before: list[Token], following: Token | None) -> bool:
@@ -155,7 +184,20 @@ def _opens_clause(token: Token, before: list[Token], following: Token | None) ->
     if len(before) >= MAX_CLAUSE or last.tag in (Tag.NO, Tag.GREETING, Tag.THANKS, Tag.RESET):
         return True
     if token.tag == Tag.SUBJECT:
-        return token.text.isascii() and last.text not in HEDGES and last.tag != Tag.UNLESS
+        is_object = len(before) > 1 and before[-2].tag in TAKING_OBJECT
+        return (
+            token.text.isascii()
+            and (is_object or last.text not in HEDGES)
+            and last.tag != Tag.UNLESS
+        )
+    if last.tag in PRONOUNS and len(before) > 1 and before[-2].tag in TAKING_OBJECT:
+        return token.tag in (
+            Tag.BE,
+            Tag.WHAT,
+            Tag.ACCEPT,
+            Tag.PRAISE,
+            *PRONOUNS,
+        )  # "seen it is it good"
     target = max((n for n, own in enumerate(before) if own.tag in TARGETS | PRONOUNS), default=None)
     since = {own.tag for own in before[(target or 0) + 1 :]}
     if token.tag == Tag.AND:

@@ -26,10 +26,13 @@ class Named(NamedTuple):
     columns: tuple[str, ...]
     """Empty if the catalogue has none of this kind."""
     kind: str = ""
-    size: float = 1.0
-    """Of a unit, in the column's own."""
+    sizes: tuple[float, ...] = ()
+    """Of a unit, in each column's own."""
     direction: int = 0
     compares: bool = False
+
+    def size_in(self, column: str) -> float:
+        return dict(zip(self.columns, self.sizes, strict=False)).get(column, 1)
 
 
 class Columns:
@@ -47,10 +50,12 @@ class Columns:
         relations = [graph.relations[kind] for kind in of_items if not _is_flag(graph, kind)]
         names = [*self.numbers, *relations, *graph.catalog.shown]
         self.kinds: dict[str, str] = {}
+        self._unit_guessed: set[str] = set()
         self._words: dict[Phrase, tuple[Tag, Named]] = {}
         self._units: dict[Phrase, Named] = {}
         for kind_name, kind in vocabulary().kinds.items():
             own = [n for n in names if (n in self.numbers) == bool(kind.units) and _is_of(n, kind)]
+            own = [name for name in own if name not in self.kinds]
             self.kinds |= dict.fromkeys(own, kind_name)
             self._add_kind(kind_name, kind, tuple(sorted(own, key=lambda n: "total" not in n)))
         self._add_own_names(names)
@@ -71,6 +76,12 @@ class Columns:
             return min(low, 1800) <= number <= high + 30
         return low / 2 <= number <= high * 2
 
+    def size_of(self, unit: Named, column: str, number: float) -> float:
+        """In the column's own unit. If that is not stated, it may just be the speaker's."""
+        size = unit.size_in(column)
+        is_off = column in self._unit_guessed and not self.is_plausible(column, number * size)
+        return 1 if is_off and self.is_plausible(column, number) else size
+
     def bare_meaning(self, column: str) -> Tag:
         """How a number with no word such as "under" is meant."""
         words = words_of(column)
@@ -83,30 +94,42 @@ class Columns:
             tag = Tag.DEGREE if part in DIRECTIONS else Tag.COLUMN if part == "names" else None
             if part == "columns" or (tag == Tag.DEGREE and not columns):
                 continue
-            named = Named(columns, name, 1, DIRECTIONS.get(part, 0), part.endswith("er"))
+            named = Named(columns, name, (), DIRECTIONS.get(part, 0), part.endswith("er"))
             for phrase in phrases:
                 if columns or phrase not in self._words:
                     self._words[phrase] = (tag or Tag(part), named)
-        own_size = self._unit_size(columns[0], kind) if columns and kind.units else 1
+        own_sizes = [self._unit_size(column, kind) for column in columns if kind.units]
         for phrase, size in kind.units.items():
-            if columns or phrase not in self._units:
-                self._units[phrase] = Named(columns, name, size / own_size)
+            known = self._units.get(phrase, Named((), name))
+            sizes = (*known.sizes, *(size / own for own in own_sizes))
+            self._units[phrase] = Named(
+                known.columns + columns,
+                name if columns and not known.columns else known.kind,
+                sizes,
+            )
 
     def _unit_size(self, column: str, kind: Kind) -> float:
         stated = [size for unit, size in kind.units.items() if _holds(column, unit)]
         if stated or kind is vocabulary().kinds["price"]:
             return max(stated, default=1)
+        self._unit_guessed.add(column)
         is_small = np.nanmedian(self.numbers[column]) <= MAX_IN_LARGE_UNITS
-        return max(kind.units.values()) if is_small else 1
+        return max(kind.units.values()) if is_small and min(kind.units.values()) == 1 else 1
 
     def _add_own_names(self, names: list[str]) -> None:
         """A column's own name, and each word of it, name it too, and are its unit."""
         bearers: dict[Phrase, list[str]] = defaultdict(list)
         for name in names:
             words = tuple(words_of(name))
-            parts = [
+            parts: list[Phrase] = [
                 (word,) for word in words if len(word) > 2 and (word,) not in vocabulary().tags
             ]
+            if not name.isascii():
+                parts = [words[:2], words[-2:], words[:-1] * name.endswith("数")]  # 集 for 集数
+                stem, _, unit = name.partition("_")
+                parts += [tuple(stem), *[tuple(unit), ("个", *unit)] * bool(unit)]  # 保质期_月
+            if name in self.numbers and len(words) > 1 and words[-1].isascii():
+                parts.append(words[-1:])  # a unit: "hp", "mah"
             for phrase in filter(None, dict.fromkeys([words, *parts])):
                 bearers[phrase].append(name)
                 if name.isascii():

@@ -18,6 +18,7 @@ from talkrec.understanding.tokens import Tag, Token
 
 LIST_WORDS = {Tag.AND, Tag.OR, Tag.SMALL_WORD, Tag.FILLER, Tag.EVERY, Tag.ALSO, Tag.COLUMN}
 GOVERNING = {"of", "to", "by", "with", "from", "on"}
+LACKING = {"没", "没有", "无", "不", "不含", "不带"}
 OPEN_STANCES = (None, Stance.NAMED, Stance.SEEN)
 
 
@@ -74,7 +75,7 @@ def _groups_of(clause: Clause) -> list[Group]:
 
 def _new_group(clause: Clause, lead: list[Token], target: Token) -> Group:
     tags = {token.tag for token in lead}
-    if target.tag in LIMITING:
+    if target.tag in LIMITING or Tag.SIMILAR in tags:
         # "A good comedy" and "a dumb comedy" are both wanted.
         stance = stance_of([token for token in lead if token.tag not in ADJECTIVES])
     else:
@@ -82,6 +83,8 @@ def _new_group(clause: Clause, lead: list[Token], target: Token) -> Group:
         is_direct = any(token.tag in (Tag.NOT, Tag.WITHOUT) for token in lead[-2:])
         if stance in AGAINST and not (is_direct or tags & ANY_VERBS - ADJECTIVES):
             stance = None  # "I don't remember X", "not as good as X"
+    if stance == Stance.REFUSED and lead[-1].text == "的" and _is_lack(lead):
+        stance = None  # 没她的仙侠
     is_governed = bool(lead) and lead[-1].text in GOVERNING
     if stance is None and is_governed and Tag.HARM in tags_of(lead[-4:]):
         stance = Stance.DISLIKED
@@ -92,11 +95,18 @@ def _new_group(clause: Clause, lead: list[Token], target: Token) -> Group:
     return Group(clause, lead, stance, [target], [tags], tags.copy())
 
 
+def _is_lack(words: list[Token]) -> bool:
+    """Whether the last negation says what a thing lacks, and does not refuse it."""
+    cues = [token for token in words if token.tag == Tag.NOT or token.tag in ANY_VERBS]
+    return bool(cues) and cues[-1].text in LACKING
+
+
 def _inherits(group: Group, words: list[Token], target: Token) -> bool:
     tags = {token.tag for token in words}
     if group.is_of_items != (target.tag in NAMES) or Tag.INSTEAD in tags or Tag.FREE in group.cues:
         return False
-    if group.lead and group.lead[-1].text == "non" and Tag.OR not in tags:
+    is_attribute = any(own.text == "的" for own in words) and _is_lack(group.lead)  # 不含花生的川菜
+    if is_attribute or (group.lead and group.lead[-1].text in ("non", "非") and Tag.OR not in tags):
         return False
     if Tag.INSTEAD in group.cues and Tag.OR not in tags and tags & {Tag.FOR, Tag.TO}:
         return False  # "swap Asimov for Le Guin"
@@ -123,7 +133,9 @@ def _refuse_last(groups: list[Group], free: Token) -> None:
     if len(group.targets) > 1 and not is_listed:
         last = Group(group.clause, [], None, [group.targets.pop()], [group.links.pop()])
         groups.append(group := last)
-    group.stance = Stance.WANTED if group.stance in AGAINST else Stance.REFUSED
+    group.stance = (
+        Stance.WANTED if Tag.NOT in group.cues and group.stance in AGAINST else Stance.REFUSED
+    )
     group.cues.add(free.tag)
 
 
@@ -148,7 +160,9 @@ def _apply_ending(group: Group, ending: list[Token]) -> None:
     elif stance == Stance.DROPPED:
         group.stance = stance
     elif (
-        stance in AGAINST and not led_by_verb and (words[0].tag == Tag.BE or words[0].text == "的")
+        stance in AGAINST
+        and not led_by_verb
+        and (words[0].tag == Tag.BE or words[0].text in ("的", "no"))
     ):
         # "Anything without a kitchen is out", "没厨房的不要"
         group.stance = Stance.WANTED if not group.is_of_items else group.stance
@@ -198,6 +212,9 @@ def _continues_list(group: Group, more: Group, following: Clause | None) -> bool
         return False
     if more.stance is not None:
         is_list = len(more.targets) > 1 or len(group.targets) > 1
+        is_list &= (
+            group.links[-1] <= LIST_WORDS - {Tag.FILLER} | {Tag.COMMA} or len(group.targets) == 1
+        )
         return group.stance is None and more.stance != Stance.WANTED and is_list
     if group.stance not in AGAINST or group.is_of_items:
         return True

@@ -122,6 +122,8 @@ class Column(NamedTuple):
     """A column as a whole, as in "any author". No names mean whatever was limited last."""
 
     names: tuple[str, ...] = ()
+    is_person: bool = False
+    """ "Him" or "her": the last person who was asked for."""
 
     @property
     def column(self) -> str:

@@ -16,7 +16,7 @@ DECADE_WORDS = ("twenties", "thirties", "forties", "fifties", "sixties", "sevent
 DECADES = {word: 1920 + 10 * n for n, word in enumerate((*DECADE_WORDS, "nineties", "noughties"))}
 PARTS_OF_DECADE = {"early": (0, 4), "mid": (3, 7), "late": (5, 9)}
 QUANTITIES = {"half": 0.5, "半": 0.5, "quarter": 0.25, "three": 0.75, "fiver": 5, "tenner": 10}
-MULTIPLES = {"k": 1000, "千": 1000, "万": 10_000}
+MULTIPLES = {" thousand": 1000, "k": 1000, "千": 1000, "万": 10_000}
 
 DECADE = rf"""
     (?<![a-z0-9.]) (?:(?P<part>early|mid|late)[- ])?
@@ -31,12 +31,15 @@ RECENT = rf"""
     (?:\ years\b|年)"""
 DIGITS = r"""
     (?P<currency>[$€£¥]\ ?)? (?<![a-z0-9]) (?<!\d[.:/])
-    (?P<digits>\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,12}(?:\.\d{1,6})?) (?!\d|:\d|(?:st|nd|rd|th)\b)
-    (?P<multiple>k\b|千(?![克米卡])|万)? (?:/(?P<scale>5|10)\b)? (?P<half>\ and\ a\ half|个半)?"""
+    (?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}(?!\d)|\d{1,12}) (?:\.\d{1,6})?)
+    (?!\d|:\d|(?:st|nd|rd|th)\b)
+    (?P<multiple>k\b|\ thousand\b|千(?![克米卡])|万)?
+    (?:/(?P<scale>5|10)\b)? (?P<half>\ and\ a\ half|个半)?"""
 IN_ENGLISH = rf"""
     \b (?!three\ quarters)
     (?P<english>
-        (?:a\ (?=hundred|thousand))? {ENGLISH} (?:(?:[- ]|(?<=hundred)\ and\ ){ENGLISH}){{0,5}}
+        (?:a\ (?=hundred|thousand))? {ENGLISH}
+        (?:(?:[- ]|(?:(?<=hundred)|(?<=thousand))\ and\ (?!\w+\ thousand)){ENGLISH}){{0,5}}
     )\b (?:\ point\ (?P<tenths>{ENGLISH}))? (?P<english_half>\ and\ a\ half)?"""
 ONE_UNIT = r"""
     (?P<one_unit>

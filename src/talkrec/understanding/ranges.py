@@ -18,12 +18,15 @@ BARRIERS = {Tag.AMOUNT, Tag.RANGE, Tag.ITEM, Tag.VALUE}
 NEAR, FAR = 2, 5
 AROUND_SHARE, AROUND_YEARS = 0.2, 3
 SHORT_YEAR = re.compile(r"[012]\d(?!\d)|零")
+MAX_PARTY = 30
 DEGREE_SHARE = 1 / 3
 
 
 class RangeReader:
     def __init__(self, columns: Columns) -> None:
         self.columns = columns
+        prices = columns.of_kind("price")[:1]
+        self._free = [Span(column, 0, 0) for column in prices if columns.extents[column][0] == 0]
         self._degrees: dict[tuple[str, int], Span] = {}
 
     def join(self, tokens: list[Token], unknown_columns: list[str]) -> list[Token]:
@@ -36,6 +39,8 @@ class RangeReader:
                 token.tag, token.meaning = Tag.RANGE if subjects else Tag.SMALL_WORD, subjects
                 if unit and unit.kind and not unit.columns:
                     unknown_columns.append(unit.kind)
+            elif token.tag == Tag.GRATIS and self._free:
+                token.tag, token.meaning = Tag.RANGE, self._free
         has_negation = any(token.tag == Tag.NOT for token in tokens)
         is_complaint = tokens[0].tag in (Tag.IT, Tag.THEM) and not any(
             token.tag in (Tag.NOT, Tag.WANT) for token in tokens
@@ -53,46 +58,48 @@ class RangeReader:
         low, high, unit = tokens[place].meaning
         if (unit and not unit.columns) or _is_aside(tokens, place):
             return []
-        is_pair = low < high and not (unit and unit.kind == "year")
-        comparing = None if is_pair else _comparing_token(tokens, place)
+        is_year = unit is not None and unit.kind == "year"
+        if is_year and high < 100:
+            if not (high >= 50 or SHORT_YEAR.match(tokens[place].text)):
+                return []  # a number of years
+            low, high = (year + (2000 if year < 30 else 1900) for year in (low, high))
+        comparing = None if low < high and not is_year else _comparing_token(tokens, place)
+        if comparing and low < high and comparing.text == "keep it to":
+            comparing = None
         comparison = _comparison_of(comparing) if comparing else None
         named = [unit, comparing.meaning if comparing else None, *_column_words_near(tokens, place)]
         columns = self._narrowest(own.columns for own in named if own)
         if comparing:
             comparing.tag = Tag.SMALL_WORD
-        if unit and unit.kind == "year" and high < 100:
-            if not (high >= 50 or SHORT_YEAR.match(tokens[place].text)):
-                return []  # a number of years
-            low, high = (year + (2000 if year < 30 else 1900) for year in (low, high))
-        if unit:
-            low, high = round(low * unit.size, 6), round(high * unit.size, 6)
+        if not (columns or comparison) and place and tokens[place - 1].text in ("for", "play"):
+            columns = self.columns.of_kind("people") * (high < MAX_PARTY)  # "a table for 6"
         has_column = bool(columns)
+        sizes = {c: self.columns.size_of(unit, c, high) if unit else 1 for c in columns}
+        likely = [c for c in columns if self.columns.is_plausible(c, high * sizes[c])]
         if not (unit and (comparison or low < high)):
-            columns = [c for c in columns if self._may_hold(c, high, is_sure=bool(comparison))]
-        if (
-            not (columns or unit or comparison)
-            and place
-            and tokens[place - 1].text in ("for", "play")
-        ):
-            columns = self.columns.of_kind("people")  # "a table for 6"
-            has_column = bool(
-                columns := [c for c in columns if self._may_hold(c, high, is_sure=high < 30)]
-            )
+            columns = [c for c in columns if self._may_hold(c, is_sure=bool(comparison))]
+        columns = likely or columns
         if not columns and not unit:
-            has_column, columns = False, self._guess(high, comparison, low < high)
+            has_column, columns = False, self._guess(tokens, place, comparison)
         if comparison or low < high or not all(c.startswith(("min", "max")) for c in columns):
             columns = columns[:1]  # only a lone number can be meant for a pair such as min and max
-        spans = [self._span(column, low, high, comparison) for column in columns]
+        spans = [
+            self._span(
+                c, round(low * sizes.get(c, 1), 6), round(high * sizes.get(c, 1), 6), comparison
+            )
+            for c in columns
+        ]
         if (has_column and comparison) or (spans and low < high) or len(spans) > 1:
             return [*spans]
         if not spans and (unit or not _could_adjust(tokens)):
             return []
-        return [Amount(high, spans[0] if spans else None, has_column, bool(comparison))]
+        number = high * sizes.get(columns[0], 1) if columns else high
+        return [Amount(number, spans[0] if spans else None, has_column, bool(comparison))]
 
-    def _may_hold(self, column: str, number: float, *, is_sure: bool) -> bool:
-        is_free = is_sure and self.columns.kinds.get(column) != "year"
-        is_budget = self.columns.kinds.get(column) == "price"
-        return is_free or is_budget or self.columns.is_plausible(column, number)
+    def _may_hold(self, column: str, *, is_sure: bool) -> bool:
+        """Whether even a number far from the column's own can be meant for it."""
+        kind = self.columns.kinds.get(column)
+        return kind in ("price", "people") or (is_sure and kind != "year")
 
     def _narrowest(self, choices: Iterable[tuple[str, ...]]) -> list[str]:
         """The first word that names number columns decides, and later ones choose among them."""
@@ -102,8 +109,12 @@ class RangeReader:
             columns = [column for column in columns if column in numbers] or columns or numbers
         return columns
 
-    def _guess(self, number: float, comparison: Tag | None, is_pair: bool) -> list[str]:
-        columns = self.columns
+    def _guess(self, tokens: list[Token], place: int, comparison: Tag | None) -> list[str]:
+        """The column of a number that has no unit, or one that is not known."""
+        columns, (low, number, _) = self.columns, tokens[place].meaning
+        is_pair = low < number
+        if any(token.tag == Tag.WORD for token in tokens[place + 1 : place + 2]):
+            comparison, is_pair = None, False  # "under 5 decibels" is no price
         kinds = ["year"] if number.is_integer() else []
         if comparison or is_pair:
             is_floor = comparison in (Tag.ABOVE, Tag.AT_LEAST) and number <= 10
@@ -155,10 +166,12 @@ def _with_pairs_joined(tokens: list[Token]) -> list[Token]:
         if token.tag == Tag.AMOUNT and len(joined) > 1 and joined[-2].tag == Tag.AMOUNT:
             link, first = joined[-1], joined[-2]
             is_between = link.tag == Tag.AND and any(t.tag == Tag.BETWEEN for t in joined[-5:])
-            is_pair = link.tag == Tag.TO or is_between or link.text in ("until", "till")
+            is_pair = link.tag == Tag.TO or is_between or link.text in ("until", "till", "up to")
             if is_pair and first.meaning.low < token.meaning.high:
                 unit = token.meaning.unit or first.meaning.unit
-                scale = first.meaning.unit.size / unit.size if first.meaning.unit else 1
+                column = unit.columns[0] if unit and unit.columns else ""
+                own = first.meaning.unit
+                scale = own.size_in(column) / unit.size_in(column) if own else 1
                 first.meaning = Number(first.meaning.low * scale, token.meaning.high, unit)
                 first.end = token.end
                 joined.pop()
@@ -171,7 +184,8 @@ def _is_aside(tokens: list[Token], place: int) -> bool:
     """Ages, counts of other things, and when somebody was born."""
     token, before = tokens[place], tokens[max(place - NEAR, 0) : place]
     unit = token.meaning.unit
-    if before and before[-1].tag in (Tag.OWN, Tag.SUBJECT) and unit and unit.kind == "year":
+    is_year = unit.kind == "year" if unit else bool(YEAR.fullmatch(token.text))
+    if before and before[-1].tag in (Tag.OWN, Tag.SUBJECT) and is_year:
         return True
     if unit and unit.kind != "year":
         return False
@@ -179,9 +193,7 @@ def _is_aside(tokens: list[Token], place: int) -> bool:
     if any(own.tag == Tag.ASIDE for own in before + after):
         return True
     is_counting = any(
-        own.tag == Tag.COUNTED
-        or (own.tag == Tag.WORD and own.text.endswith("s") and not YEAR.fullmatch(token.text))
-        for own in after
+        own.tag == Tag.COUNTED or (own.tag == Tag.WORD and own.text.endswith("s")) for own in after
     )
     return is_counting and not unit
 
@@ -191,6 +203,8 @@ def _comparing_token(tokens: list[Token], place: int) -> Token | None:
     after = _up_to_barrier(tokens[place + 1 : place + FAR])
     if after and after[0].text == "on" and before and before[0].text == "from":
         after[0].tag = Tag.AT_LEAST
+    if len(after) > 1 and after[0].tag == Tag.OR and after[1].tag == Tag.DEGREE:  # "or heavier"
+        after[1].tag = Tag.AT_LEAST if after[1].meaning.direction > 0 else Tag.AT_MOST
     if (upcoming := place + 1 + len(after)) < len(tokens) and tokens[upcoming].tag == Tag.AMOUNT:
         # A word right before the next number is that number's, unless it can only follow one.
         after = [own for own in after if not own.text.isascii() or own.text[:2] in ("or", "+")]

@@ -39,9 +39,9 @@ from talkrec.understanding.stances import stance_of
 from talkrec.understanding.tagger import Tagger
 from talkrec.understanding.tokens import Tag
 from talkrec.understanding.values import Cover
-from talkrec.understanding.wishes import column_wishes, reconciled, wishes_of
+from talkrec.understanding.wishes import column_wishes, reconciled, role_refusals, wishes_of
 
-MESSAGES_KEPT = 4096
+MESSAGES_KEPT = 1500
 ACTS = {
     Tag.GREETING: Act.GREETING,
     Tag.THANKS: Act.THANKS,
@@ -161,7 +161,7 @@ class MessageReader:
                 meaning.unwanted += [(target.start, target.end) for target in group.targets]
             if stance not in (Stance.NAMED, Stance.SEEN):
                 wishes += wishes_of(group, stance, self.columns)
-        meaning.wishes += reconciled(wishes)
+        meaning.wishes += [*reconciled(wishes), *role_refusals(clauses)]
 
 
 def _language_of(clauses: list[Clause]) -> str | None:
@@ -209,8 +209,9 @@ def _add_remark(clause: Clause, stance: Stance, meaning: Meaning, *, is_alone: b
     tags = clause.tags
     if tags & {Tag.COLUMN, Tag.NO, Tag.OPEN, *LIMITING} or stance in (Stance.WANTED, Stance.NAMED):
         return
-    if stance in AGAINST and any(t.text in ("him", "her") for t in clause.having(Tag.IT)):
-        meaning.wishes.insert(0, Wish((Column(),), stance))
+    is_of_person = any(token.text in ("him", "her", "他", "她") for token in clause.tokens)
+    if is_of_person and stance in (*AGAINST, Stance.DROPPED):
+        meaning.wishes.insert(0, Wish((Column(is_person=True),), stance))
     elif stance == Stance.DROPPED or Tag.REMOVE in tags:
         is_of_items = Tag.THEM in tags and Tag.EVERY not in tags
         if not is_of_items and not tags & {Tag.WORD, Tag.ANY, Tag.WHAT}:

@@ -30,7 +30,8 @@ def groups_and_remarks(
 def _stance_of_remark(clause: Clause) -> Stance | None:
     if Tag.NO in clause.tags:
         return Stance.REFUSED
-    if clause.tokens[0].tag == Tag.WHAT and Tag.COLUMN not in clause.tags:
+    is_among_them = clause.tokens[-1].text == "which"  # "I don't mind which"
+    if (clause.tokens[0].tag == Tag.WHAT or is_among_them) and Tag.COLUMN not in clause.tags:
         return None  # "what's the weather like"
     stance = stance_of(clause.tokens)
     has_pronoun = bool(clause.tags & PRONOUNS)
@@ -41,6 +42,13 @@ def _stance_of_remark(clause: Clause) -> Stance | None:
     is_plain &= has_pronoun or Tag.COLUMN in clause.tags or not clause.tokens[0].text.isascii()
     if not (is_plain or clause.tags & {*ANY_VERBS, Tag.USE}):
         return None
+    is_faint = {Tag.NOT, Tag.PRAISE} <= clause.tags and not clause.tags & {
+        Tag.BE,
+        Tag.PAST,
+        *PRONOUNS,
+    }
+    if is_faint and clause.opener != Tag.STOP:
+        return None  # "okay, but not great"
     if Tag.PRAISE in clause.tags and Tag.SUBJECT in clause.tags and not has_pronoun:
         return None  # "I'm good"
     return stance
@@ -63,7 +71,8 @@ def _takes_remark(group: Group, clause: Clause, stance: Stance) -> bool:
 
 def _judge_items(group: Group, clause: Clause, stance: Stance) -> None:
     group.cues |= clause.tags & {Tag.SEEN, Tag.SIMILAR}
-    if Tag.NO in clause.tags or stance in (Stance.WANTED, Stance.NAMED):
+    is_hedge = group.stance == Stance.LIKED and Tag.NOT in clause.tags and clause.opener == Tag.BUT
+    if is_hedge or Tag.NO in clause.tags or stance in (Stance.WANTED, Stance.NAMED):
         return
     is_open = group.stance in OPEN_STANCES and (_is_near(group, clause) or _points_back(clause))
     is_wavering = group.stance in (Stance.WANTED, Stance.ALLOWED) or _points_back(clause)
@@ -74,7 +83,7 @@ def _judge_items(group: Group, clause: Clause, stance: Stance) -> None:
 def _judge_values(group: Group, clause: Clause, stance: Stance) -> None:
     points_back = _points_back(clause)
     if stance in AGAINST:
-        is_hedged = group.stance == Stance.ALLOWED and Tag.DISLIKE in group.cues  # "don't hate X"
+        is_hedged = group.stance == Stance.ALLOWED and Tag.FINE not in group.cues  # "don't hate X"
         is_plain = not clause.tags & {Tag.WORD, Tag.TOO, Tag.OWN, Tag.FOR}
         is_bare = group.stance is not None or Tag.WORD not in group.clause.tags
         is_outright = clause.opener != Tag.STOP and clause.tags & {

@@ -36,7 +36,7 @@ def tags_of(words: Iterable[Token]) -> set[Tag]:
 
 def stance_of(words: Sequence[Token]) -> Stance | None:
     tags, texts = [token.tag for token in _in_force(words)], {token.text for token in words}
-    is_judgement = texts & ASKING or {Tag.LIKE, Tag.PRAISE, Tag.COLUMN, Tag.WITHOUT} & set(tags)
+    is_judgement = texts & ASKING or {Tag.LIKE, Tag.COLUMN, Tag.WITHOUT} & set(tags)
     if texts & UNDONE and not is_judgement:
         return Stance.NAMED  # "I haven't had the chance to see it"
     is_negated = _is_negated(tags) != (Tag.WITHOUT in tags or Tag.FREE in tags)
@@ -60,8 +60,8 @@ def is_complaint(words: Sequence[Token]) -> bool:
     if Tag.NOT in tags:  # "soup isn't a meal", "羊绒也不能碰"
         place = tags.index(Tag.NOT)
         is_denial = bool({Tag.BE, Tag.ALSO, Tag.EVERY, Tag.FILLER} & set(tags[:place]))
-        is_denial |= words[place].text in ("isnt", "arent")
-        is_plain = not {Tag.COLUMN, Tag.DISLIKE, Tag.SCORN, Tag.REFUSE, Tag.SEEN} & set(tags)
+        is_denial |= words[place].text in ("isnt", "arent", "wasnt", "doesnt")
+        is_plain = not {Tag.DISLIKE, Tag.SCORN, Tag.REFUSE, Tag.SEEN} & set(tags)
         return is_predicate and is_denial and is_plain
     # What a thing does to the speaker is seldom told unless it is bad: "wool makes me itch".
     return Tag.ME in tags[1:4] and words[tags.index(Tag.ME) - 1].text not in PREPOSITIONS
@@ -82,7 +82,7 @@ def runs_on(words: Sequence[Token]) -> bool:
 def _is_negated(tags: list[Tag]) -> bool:
     """Two negations cancel only across a relative clause: "nothing that isn't organic"."""
     places = [place for place, tag in enumerate(tags) if tag == Tag.NOT]
-    return bool(places) and not (len(places) > 1 and tags[places[-1] - 1] == Tag.IT)
+    return bool(places) and not (len(places) > 1 and tags[places[-1] - 1] in (Tag.IT, Tag.FOR))
 
 
 def _in_force(words: Sequence[Token]) -> Sequence[Token]:
@@ -93,6 +93,7 @@ def _in_force(words: Sequence[Token]) -> Sequence[Token]:
             subjects = 0
         subjects += token.tag == Tag.WORD
         is_spent = subjects > (0 if token.text.isascii() else 1)
-        if token.tag == Tag.ONLY or (token.tag == Tag.WANT and is_spent):
+        is_after_seen = token.tag == Tag.PRAISE and Tag.SEEN in tags_of(words[start:place])
+        if is_after_seen or token.tag == Tag.ONLY or (token.tag == Tag.WANT and is_spent):
             start = place
     return words[start:]

@@ -28,6 +28,8 @@ MARK = re.compile(
     r"|(?P<at_most><=|≤)|(?P<at_least>>=|≥|(?<=[\w\u3400-\u9fff])\+)|(?P<below><)|(?P<above>>)"
 )
 GLUED = re.compile(r"(?!ish)[a-z]")
+DIGITS = "一二三四五六七八九"
+TENTHS = re.compile(f"(?<=[分块])[{DIGITS[1:]}](?![{DIGITS}十百千])")  # 八分五
 NEXT_WORDS = re.compile(r"[ -]?(?:[a-z0-9]+(?: [a-z0-9]+){0,2}|[\u3400-\u9fff]{1,4})")
 
 
@@ -46,7 +48,7 @@ class Tagger:
         self._cue_words = sorted(
             {w for p in vocabulary().tags for w in p if len(w) >= MIN_TYPO_LENGTH}
         )
-        self._as_cue = lru_cache(100_000)(self._nearest_cue)
+        self._as_cue = lru_cache(10_000)(self._nearest_cue)
 
     def tokens(self, text: str, mentions: Sequence[Mention]) -> list[Token]:
         """Of overlapping readings the longest stays, and of equally long ones the first below."""
@@ -58,7 +60,10 @@ class Tagger:
                 "usa" if text[at:to] == "US" and not text.isupper() else word
                 for word, at, to in zip(words, starts, ends, strict=True)
             ]
-        plain = list(map(self._as_cue, words))
+        plain = [
+            word if at and text[at].isupper() else self._as_cue(word)
+            for word, at in zip(words, starts, strict=True)
+        ]
         folded = "".join(pieces)
 
         def token(tag: Tag, first: int, last: int, meaning: object = None) -> Token:
@@ -112,6 +117,8 @@ class Tagger:
                 if start < end:
                     yield Token(Tag.ITEM, start, end, folded[start:end], node)
             elif value := self.values.of_node(node):
+                if self.values.is_indexed(value) and folded[start] != value.name[0].lower():
+                    continue  # a typo is seldom in the first letter: "weather" is not "leather"
                 yield Token(Tag.VALUE, start, end, folded[start:end], Cover((value,)))
 
     def _amounts(self, folded: str) -> Iterator[Token]:
@@ -126,6 +133,9 @@ class Tagger:
                 if units and (units[-1][2].columns or units[-1][2].kind in ("price", "rating")):
                     unit = units[-1][2]
                     end += len("".join(pieces[: 2 * units[-1][1] + 2]))
+                    if tenths := TENTHS.match(folded, end):
+                        low = high = low + (DIGITS.index(tenths[0]) + 1) / 10
+                        end += 1
                 elif units:
                     unit = Named(())
             if unit is None and GLUED.match(folded, end):

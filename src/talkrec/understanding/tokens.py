@@ -41,6 +41,7 @@ class Tag(StrEnum):
     REMOVE = auto()  # drops a limit that stands, and otherwise refuses
     SEEN = auto()
     PAST = auto()
+    HABIT = auto()
     ACCEPT = auto()
     SIMILAR = auto()
     LIKE_OR_AS = auto()  # the verb after a subject, and otherwise SIMILAR
@@ -59,6 +60,7 @@ class Tag(StrEnum):
     # Numbers, before `ranges` joins them.
     AMOUNT = auto()
     DEGREE = auto()  # "cheap", "newer"
+    GRATIS = auto()
     BELOW = auto()
     ABOVE = auto()
     WEAKER = auto()  # any other word before "than 5" means more

@@ -1,7 +1,7 @@
 """Which of the catalogue's values a phrase covers: "romance" covers "Romance Film"."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import NamedTuple
@@ -23,6 +23,7 @@ MAX_VALUES = 2000
 MAX_WORDS = 8
 MIN_PART_RARITY = 4.3
 MIN_CHARACTER_RARITY = 4.6
+MIN_CLIPPED_RARITY = 4.6
 MIN_TYPO_LENGTH = 5
 ENDING = re.compile(r"(?<=\w{7})ers?$|(?<=\w{3})(?:ies|ing|ion|ed|e|y|(?<!s)s)$")
 DOUBLED = re.compile(r"(\w)\1$")
@@ -52,8 +53,10 @@ class ValueIndex:
         self._surnames: dict[Phrase, set[Edge]] = defaultdict(set)
         self._endings: dict[Phrase, set[Edge]] = defaultdict(set)
         """The "pop" of "Britpop"."""
+        self._of_people: set[str] = set()
+        self._categories: set[str] = set()
         self._short: set[Phrase] = set()
-        self._heads: set[Phrase] = set()
+        self._heads: Counter[Phrase] = Counter()
         self._characters: dict[str, set[Edge]] = defaultdict(set)
         cells = graph.catalog.attributes.values() if graph.triples else ()
         self._stated = {name.casefold() for own in cells for cell in set(own) for name in cell}
@@ -64,6 +67,7 @@ class ValueIndex:
             names = [without_brackets(graph.name(node)) for node in nodes]
             are_people = sum(bool(surname_of(name)) for name in names) > 0.8 * len(names) > 12
             are_people |= kinds.get(relation) in PEOPLE
+            (self._of_people if are_people else self._categories).add(relation)
             for node, name in zip(nodes, names, strict=True):
                 for spelling in (name, *aliases[node]):
                     self._add(spelling, (relation, node), are_people)
@@ -80,11 +84,11 @@ class ValueIndex:
         self._by_stem = {
             _stem(p[0]): c
             for p, c in covers.items()
-            if len(p) == 1 and c.is_whole and p not in self._surnames
+            if len(p) == 1 and c.is_whole and c.values[0].column not in self._of_people
         }
         self._spellings = {"".join(phrase): cover for phrase, cover in covers.items()}
         self._long_spellings = [s for s in self._spellings if len(s) >= MIN_TYPO_LENGTH]
-        self.respell = lru_cache(100_000)(self._respell)
+        self.respell = lru_cache(10_000)(self._respell)
 
     def of_node(self, node: int) -> Value | None:
         """An entity that the linker found. None if no item leads to it."""
@@ -93,6 +97,10 @@ class ValueIndex:
         kinds = np.unique(graph.kinds[edges[self._is_of_item[edges]]]).tolist()
         relations = tuple(graph.relations[kind] for kind in kinds)
         return Value(graph.name(node), relations, frozenset({node})) if kinds else None
+
+    def is_indexed(self, value: Value) -> bool:
+        """Whether `phrases` has every way to name it, so that the linker's guess adds nothing."""
+        return self._categories.issuperset(value.relations)
 
     def is_stated(self, value: Value) -> bool:
         """Whether a column has it. Further triples are too patchy to say what an item lacks."""
@@ -111,15 +119,16 @@ class ValueIndex:
 
     def _add(self, name: str, edge: Edge, is_person: bool) -> None:
         words, known = tuple(words_of(name)), vocabulary()
-        if not 0 < len(words) <= MAX_WORDS:
+        if not 0 < len(words) <= MAX_WORDS or name.endswith("。"):
             return
         core = words if is_person else _without_generic(words)
         self._whole[core].add(edge)
         self._whole[words].add(edge)
         if is_person:
             self._surnames[surname_of(name) or words].add(edge)
-            if len(given := name.partition("·")[0]) > 2 and given != name:
-                self._surnames[tuple(words_of(given))].add(edge)  # 阿加莎
+            given = tuple(words_of(name.partition("·")[0])) if "·" in name else words[:1]
+            if len("".join(given)) > 2 and "".join(given) not in self._lexicon.frequencies:
+                self._surnames[given].add(edge)  # "Keanu", 阿加莎
             return
         is_negated = core[:1] in known.negating_prefixes
         if len(core) > 1 and (is_negated or core[-1:] in known.negating_suffixes):
@@ -128,7 +137,7 @@ class ValueIndex:
         for short in self._short_forms(name, words, is_flag=name == edge[0]):
             self._parts[short].add(edge)
             self._short.add(short)
-        self._heads.add(core[-1:])
+        self._heads[core[-1:]] += 1
         for size in range(3, len(core[-1]) - 2):
             front, back = core[-1][:size], core[-1][size:]
             if front in self._lexicon.frequencies and (front,) not in known.negating_prefixes:
@@ -203,10 +212,10 @@ class ValueIndex:
         if part in known.generic or part in known.tags or part[0].isdigit():
             return False
         if UNSPACED_RUN.match(part[0]):
-            return len(part) > 1 and "".join(part) in self._lexicon.frequencies
+            return len(part) > 2 or (len(part) == 2 and "".join(part) in self._lexicon.frequencies)
         if part[:1] in known.generic or part[-1:] in known.generic:
             return False
-        return self._lexicon.rarity(part) >= MIN_PART_RARITY - 0.4 * (part in self._heads)
+        return self._lexicon.rarity(part) >= MIN_PART_RARITY - 0.4 * min(self._heads[part], 2)
 
     def _is_grammar(self, word: str) -> bool:
         return word.isascii() and (len(word) < 2 or self._lexicon.frequencies.get(word, 0) > 8e-4)
@@ -225,7 +234,14 @@ class ValueIndex:
         """Another form of a value, or a value with a typo, perhaps begun by the word `before`."""
         if not before and len(stem := _stem(word)) > 3 and stem in self._by_stem:
             return self._by_stem[stem]
+        if not before and self._lexicon.rarity([word]) >= MIN_CLIPPED_RARITY:
+            clipped = word.removesuffix("s")  # "cert", "stats"
+            whole = [s for s in self._by_stem if s.startswith(clipped) and len(s) > len(word) + 1]
+            if len(clipped) > 3 and len(whole) == 1:
+                return self._by_stem[whole[0]]
         is_known = self._lexicon.frequencies.keys() >= {word, before or word}
+        if before and self._lexicon.is_function_word(word):
+            return None
         if is_known or len(before + word) < MIN_TYPO_LENGTH or not word.isascii():
             return None
         nearest = process.extractOne(

@@ -71,6 +71,8 @@ def vocabulary() -> Vocabulary:
         for name, parts in lists["kinds"].items():
             for text, size in parts.pop("units", {}).items():
                 loaded.kinds[name].units |= dict.fromkeys(_phrases(text), size)
+            if other := parts.pop("units_of", None):
+                loaded.kinds[name].units = loaded.kinds[other].units
             loaded.kinds[name].bare = Tag(parts.pop("bare", loaded.kinds[name].bare))
             for part, text in parts.items():
                 loaded.kinds[name].phrases[part] += _phrases(text)

@@ -33,6 +33,8 @@ class Part(NamedTuple):
     stance: Stance
     link: set[Tag]
     """The words between it and the part before."""
+    is_vague: bool = False
+    """It is only the last word of some values, as "shoes" is of "Dress Shoes"."""
 
 
 def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
@@ -62,7 +64,7 @@ def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
             or columns.is_warning([run[0].subject.column])
             or Tag.ALSO in cues
             or Tag.INSTEAD in cues,
-            is_guess=_is_in_passing(group),
+            is_guess=_is_in_passing(group) or (len(parts) > 1 and all(own.is_vague for own in run)),
             goes_on=(opening == Tag.OR or Tag.LIKEWISE in cues) and group.stance is None,
             is_correction=Tag.INSTEAD in group.clause.tags,
             is_removal=Tag.REMOVE in cues or any(t.text == "forget" for t in group.lead),
@@ -83,6 +85,18 @@ def reconciled(wishes: Sequence[Wish]) -> Iterator[Wish]:
             limited.add(wish.column)
 
 
+def role_refusals(clauses: Sequence[Clause]) -> Iterator[Wish]:
+    """ "Eastwood acting, but not directing"."""
+    person: Value | None = None
+    for clause in clauses:
+        if values := clause.having(Tag.VALUE):
+            person = values[-1].meaning.values[0]
+        elif person and len(person.relations) > 1 and clause.tags & {Tag.NOT, Tag.MORE}:
+            named = [name for own in clause.having(Tag.COLUMN) for name in own.meaning.columns]
+            if roles := tuple(name for name in person.relations if name in named):
+                yield Wish((person._replace(relations=roles),), Stance.REFUSED)
+
+
 def column_wishes(clause: Clause, stance: Stance | None) -> Iterator[Wish]:
     """Wishes about a column as a whole: "any author", "price is no object", "same director"."""
     ends_open = any(own.text == "be anything" for own in clause.tokens)
@@ -95,13 +109,15 @@ def column_wishes(clause: Clause, stance: Stance | None) -> Iterator[Wish]:
             yield Wish(
                 (Relative(names[0], 0),), Stance.REFUSED if stance in AGAINST else Stance.WANTED
             )
+        elif Tag.MORE in before and stance == Stance.ALLOWED:
+            yield Wish((Column(names),), Stance.DROPPED)  # "other authors are fine"
         elif Tag.MORE in before and clause.tokens[place - 1].text != "more":
             yield Wish((Relative(names[0], 0),), Stance.REFUSED)
         elif any(_column_of(own) in names for own in clause.having(*LIMITING)):
             continue
         elif (
             token.text in EVERYWHERE
-            or Tag.ANY in before
+            or before & {Tag.ANY, Tag.EVERY}
             or (is_open and not clause.is_question)
             or (
                 not clause.tags & {*LIMITING, *PRONOUNS, Tag.WORD}
@@ -116,7 +132,7 @@ def _is_in_passing(group: Group) -> bool:
     first = group.clause.tokens[0]
     if group.stance is None:
         return first.tag in (Tag.SUBJECT, Tag.OWN, Tag.WORD) and len(group.clause.tokens) > 3
-    return group.stance == Stance.WANTED and first.tag == Tag.OWN
+    return group.stance == Stance.WANTED and (first.tag == Tag.OWN or Tag.HABIT in group.cues)
 
 
 def _column_of(token: Token) -> str:
@@ -137,7 +153,9 @@ def _parts(group: Group, stance: Stance, columns: Columns) -> Iterator[Part]:
                 if own not in AGAINST:
                     value = _in_role(value, target, group.clause, columns)
                 if value.relations or own in AGAINST:
-                    yield Part(value, own, link)
+                    yield Part(
+                        value, own, link, not target.meaning.is_whole and len(value.nodes) > 1
+                    )
                 link = set()
         else:
             for subject in target.meaning:
@@ -162,6 +180,8 @@ def _as_wanted(
             turned = span.opposite()
             subject = subject._replace(guess=turned) if isinstance(subject, Amount) else turned
     # "Cheap" and "long" have no sharp edge, so they order the items and exclude none.
+    if stance == Stance.ALLOWED and isinstance(span, Span) and not span.is_one_sided:
+        return span, stance
     is_taste = stance == Stance.LIKED and subject.column == "year"
     return subject, Stance.LIKED if is_vague or is_taste else Stance.WANTED
 

@@ -1,0 +1,172 @@
+import shutil
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import talkrec
+from talkrec.assistant.asking import best_question
+from talkrec.assistant.facts import facts_of
+from talkrec.models.base import Writer
+from talkrec.models.popularity import Popularity
+
+
+def facts(recommender, item):
+    return facts_of(recommender.graph, recommender.catalog.row(item.id))
+
+
+def test_limits_last_and_no_item_comes_twice(films):
+    chat = films.chat()
+    replies = [chat.say(text) for text in ("no drama, from the 90s, surprise me", "more", "others")]
+    items = [item for reply in replies for item in reply.items]
+    assert len({item.id for item in items}) == 9
+    for own in (facts(films, item) for item in items):
+        assert "Drama" not in own["genre"] and own["year"][0].startswith("199")
+
+
+def test_a_client_that_sends_back_plain_text_gets_the_same_conversation(films):
+    chat, messages = films.chat(), []
+    for text in ("hi", "a comedy", "not those", "the 1980s", "more like the second one", "why?"):
+        messages.append({"role": "user", "content": text})
+        messages.append({"role": "assistant", "content": films.reply(messages).text})
+        assert messages[-1]["content"] == chat.say(text).text
+
+
+def test_a_disliked_item_pulls_in_no_neighbours(films):
+    def nolans(said):
+        return sum(
+            "Christopher Nolan" in facts(films, i)["director"] for i in films.recommend(said)
+        )
+
+    assert nolans("I hated Memento") <= nolans("") < nolans("I loved Memento")
+    context = films.situation("I hated Memento").context
+    assert not context.items and "Memento" not in context.turns[0].text
+
+
+def test_references_and_answers(films):
+    chat = films.chat()
+    first, second, third = chat.say("a thriller from before 2000").items
+    assert facts(films, second)["director"][0] in chat.say("who directed the second one?").text
+    assert (
+        films.catalog.descriptions[films.catalog.row(second.id)]
+        in chat.say("what's it about?").text
+    )
+    assert third.reason in chat.say("why the last one?").text
+    assert "do not know" in chat.say("did it win an oscar?").text
+    chat.say("I didn't like the first one")
+    assert (f"item:{first.id}", "disliked") in [(own.key, own.kind) for own in chat.understood]
+
+
+def test_newer_is_newer_than_the_item_in_focus(films):
+    chat = films.chat()
+    year = facts(films, chat.say("a comedy from the 80s").items[0])["year"]
+    assert all(facts(films, item)["year"] > year for item in chat.say("something newer").items)
+
+
+def test_when_nothing_fits_it_names_the_limit_and_a_yes_drops_it(films):
+    chat = films.chat()
+    reply = chat.say("a Miyazaki film from before 1950")
+    assert (reply.move, reply.items) == ("relax", [])
+    assert "[before 1950]" in reply.text
+    assert all(facts(films, i)["director"] == ["Hayao Miyazaki"] for i in chat.say("yes").items)
+    assert [own.label for own in chat.understood] == ["Hayao Miyazaki"]
+
+
+def test_it_asks_only_when_it_knows_too_little(films):
+    reply = films.reply("can you recommend something?")
+    assert (reply.move, reply.items) == ("question", [])
+    chat = films.chat()
+    option = chat.say("can you recommend something?").options[1]
+    assert all(option in facts(films, item)["genre"] for item in chat.say(option).items)
+    assert films.reply("I loved Alien").options == []
+    assert len(films.reply("surprise me").items) == 3
+
+
+def test_the_question_is_about_the_column_that_splits_best(folder_of, tmp_path):
+    rows = [
+        f"Pot {n},{'red' if n else 'blue'},{['clay', 'iron', 'glass', 'tin'][n % 4]}"
+        for n in range(16)
+    ]
+    data = folder_of(catalog_csv="\n".join(["title,colour,material", *rows]))
+    shop = talkrec.train(data, tmp_path / "model", settings={"encoder": "none"})
+    columns = shop.tracker.reader.columns
+    assert best_question(shop.graph, columns, range(16), ()).column == "material"
+    assert best_question(shop.graph, columns, range(1, 16), ["material"]) is None
+
+
+@pytest.mark.parametrize(
+    "text", ["thanks!", "sounds good", "yes", "what's the capital of Peru?", "bye"]
+)
+def test_small_talk_uses_up_no_items(films, text):
+    chat = films.chat()
+    chat.say("I loved Alien")
+    reply = chat.say(text)
+    assert (reply.move, reply.items) == ("small_talk", [])
+
+
+def test_it_answers_in_the_users_language_and_says_what_the_catalogue_lacks(films):
+    assert "《" in films.reply("我喜欢Inception").text
+    assert "gives no price" in films.reply("a comedy under 20 dollars").text
+
+
+def test_limits_hold_for_values_that_came_with_an_update(kbrd_folder, tmp_path):
+    folder = shutil.copytree(kbrd_folder, tmp_path / "model")
+    (tmp_path / "new.csv").write_text("id,genre\nb00,Cookery\nb01,Cookery")
+    talkrec.update(folder, tmp_path / "new.csv", partial=True)
+    assert {item.id for item in talkrec.load(folder).recommend("cookery")} == {"b00", "b01"}
+    assert len(talkrec.load(folder).recommend("no cookery", top=100)) == 30
+
+
+@pytest.mark.parametrize(
+    ("template", "source", "count"),
+    [
+        ("Try [ITEM] or [ITEM].", "model", 2),
+        ("Hello.", "model", 0),
+        (" ", "fallback", 3),
+        ("<unk>", "fallback", 3),
+    ],
+)
+def test_a_model_that_writes_replies_words_the_turn(bookshop, tmp_path, template, source, count):
+    class Talker(Popularity, Writer):
+        tasks = ("recommend", "reply")
+
+        def write(self, contexts):
+            return [template] * len(contexts)
+
+    shop = talkrec.train(bookshop, tmp_path / "model", model="popularity")
+    shop.model.__class__ = Talker
+    reply = shop.reply("a romance")
+    assert (reply.source, len(reply.items)) == (source, count)
+    assert all(item.title in reply.text and "Orchard" in item.title for item in reply.items)
+    assert "[ITEM]" not in reply.text and reply.template.count("[ITEM]") == count
+
+
+TURNS = [
+    "more",
+    "no",
+    "yes",
+    "seen it",
+    "something older",
+    "I hated the first one",
+    "a comedy",
+    "hi",
+    "why?",
+]
+
+
+@settings(max_examples=20)
+@given(st.lists(st.sampled_from(TURNS), max_size=8))
+def test_random_turns_repeat_nothing_and_keep_a_refusal(films, turns):
+    chat, offered = films.chat(), []
+    for text in ["no drama", *turns]:
+        reply = chat.say(text)
+        if reply.move == "relax":
+            break
+        offered += reply.items
+    assert len({item.id for item in offered}) == len(offered)
+    assert all("Drama" not in facts(films, item)["genre"] for item in offered)
+
+
+def test_asking_beats_not_asking(films):
+    result = talkrec.simulate(films, talkrec.SAMPLE, split="train", users=120)
+    assert result["with_questions"]["turns"] < result["without_questions"]["turns"]
