@@ -20,7 +20,7 @@ def turns_of(state: State, graph: Graph) -> Turns:
     unwanted = state.unwanted_items
     pieces = []
     for message, meaning, referred in state.said[state.start :]:
-        spans = meaning.unwanted + [
+        spans = meaning.misleading + [
             (m.start, m.end) for m in meaning.mentions if m.node in unwanted
         ]
         text = _blanked(message.content, spans)

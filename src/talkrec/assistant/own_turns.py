@@ -43,7 +43,7 @@ class OwnTurns:
         if FIRST_OF_LIST.search(text) or (prompt and len(prompt.options) > 2):
             # Reasons and options are the assistant's own words. As leads they would echo.
             mentions = [Mention(*label[:3]) for label in labels or ()]
-            meaning = Meaning(mentions, unwanted=[(0, len(text))])
+            meaning = Meaning(mentions, misleading=[(0, len(text))])
         else:
             meaning = Meaning(self._linker.link(text, labels))
         reasons = {

@@ -114,7 +114,7 @@ def _share(values: Sequence[str], test: Callable[[str], object]) -> float:
 
 
 def _kind_of(name: str, values: list[str]) -> str:
-    if name in DESCRIPTION_NAMES:
+    if name in DESCRIPTION_NAMES or name.endswith(("简介", "描述", "介绍")):
         return "description"
     if CODE_NAME.search(name) or _share(values, DATE.fullmatch) > 0.8:
         return "shown"

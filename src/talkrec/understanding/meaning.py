@@ -191,8 +191,8 @@ class Meaning:
     question: Question | None = None
     topics: list[str] = field(default_factory=list)
     """Other words that the catalogue's texts have."""
-    unwanted: list[tuple[int, int]] = field(default_factory=list)
-    """The spans that name values which are not wanted. A model must not take them as a lead."""
+    misleading: list[tuple[int, int]] = field(default_factory=list)
+    """Spans that a model must not take as a lead, such as values that are turned down."""
     language: str | None = None
     """None where it is all names and numbers."""
     unknown_columns: list[str] = field(default_factory=list)

@@ -99,6 +99,8 @@ class MessageReader:
         _settle_conditions(groups, statements)
         for clause in statements:
             meaning.acts.update(ACTS[tag] for tag in clause.tags & ACTS.keys())
+            # "I loved X" is no request for love stories.
+            meaning.misleading += [(t.start, t.end) for t in clause.having(Tag.LIKE, Tag.DISLIKE, Tag.SCORN)]
             meaning.topics += [token.text for token in clause.having(Tag.WORD)]
             meaning.wishes += column_wishes(clause, stance_of(clause.tokens))
             if is_request(clause):
@@ -138,7 +140,7 @@ class MessageReader:
         for clause in clauses:
             if question := question_in(clause, item, is_all=len(clauses) == 1):
                 meaning.question = question
-                meaning.unwanted += [(token.start, token.end) for token in clause.having(Tag.VALUE)]
+                meaning.misleading += [(token.start, token.end) for token in clause.having(Tag.VALUE)]
                 meaning.opinions.append(Opinion(question.item, Stance.ASKED))
             else:
                 statements.append(clause)
@@ -152,13 +154,11 @@ class MessageReader:
         for group in groups:
             if group.is_of_items:
                 meaning.opinions += _opinions_of(group)
-                meaning.unwanted += [
-                    (t.start, t.end) for t in group.clause.having(Tag.DISLIKE, Tag.SCORN)
-                ]
+                
                 continue
             stance = surroundings.stance_to(group)
             if stance in AGAINST or stance == Stance.DROPPED or Tag.TOLERATE in group.cues:
-                meaning.unwanted += [(target.start, target.end) for target in group.targets]
+                meaning.misleading += [(target.start, target.end) for target in group.targets]
             if stance not in (Stance.NAMED, Stance.SEEN):
                 wishes += wishes_of(group, stance, self.columns)
         meaning.wishes += [*reconciled(wishes), *role_refusals(clauses)]
