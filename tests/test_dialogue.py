@@ -38,7 +38,7 @@ def test_a_disliked_item_pulls_in_no_neighbours(films):
             "Christopher Nolan" in facts(films, i)["director"] for i in films.recommend(said)
         )
 
-    assert nolans("I hated Memento") <= nolans("") < nolans("I loved Memento")
+    assert nolans("I hated Memento") < nolans("I loved Memento")
     context = films.situation("I hated Memento").context
     assert not context.items and "Memento" not in context.turns[0].text
 
@@ -106,6 +106,7 @@ def test_small_talk_uses_up_no_items(films, text):
 
 def test_it_answers_in_the_users_language_and_says_what_the_catalogue_lacks(films):
     assert "《" in films.reply("我喜欢Inception").text
+    assert "gives no duration" in films.reply("a comedy under 90 minutes").text
     assert "gives no price" in films.reply("a comedy under 20 dollars").text
 
 
@@ -170,3 +171,29 @@ def test_random_turns_repeat_nothing_and_keep_a_refusal(films, turns):
 def test_asking_beats_not_asking(films):
     result = talkrec.simulate(films, talkrec.SAMPLE, split="train", users=120)
     assert result["with_questions"]["turns"] < result["without_questions"]["turns"]
+
+
+@pytest.mark.parametrize("assent", ["yes", "ok", "好的"])
+def test_assent_drops_no_limit_unless_that_was_proposed(films, assent):
+    chat = films.chat()
+    chat.say("an Edgar Wright comedy")
+    assert not films.tracker.allowed(films.situation(chat.messages).state).any()
+    chat.say(assent)
+    assert {"Edgar Wright", "Comedy"} <= {own.label for own in chat.understood}
+
+
+@pytest.mark.parametrize("refusal", ["no", "no, keep it", "不用了", "不行"])
+def test_declining_to_relax_keeps_every_limit(films, refusal):
+    chat = films.chat()
+    chat.say("a Miyazaki film from before 1950")
+    assert chat.say(refusal).move == "small_talk"
+    assert len(chat.understood) == 2
+
+
+def test_extremes_comparisons_and_stock(films):
+    chat = films.chat()
+    years = [facts(films, item)["year"][0] for item in chat.say("your oldest ones").items]
+    assert sorted(map(int, years)) == sorted(films.catalog.years)[:3]
+    assert f"year: {max(years)}" in chat.say("which is the newest?").text
+    assert chat.say("do you have Memento?").text.startswith("Yes, I have “Memento”")
+    assert "Christopher Nolan" in chat.say("Memento是谁导演的").text

@@ -1,7 +1,10 @@
 """The page in real Chromium."""
 
+import os
 import shutil
+import time
 
+import jwt
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
@@ -9,6 +12,7 @@ import talkrec
 from benchmarks.screenshot import chromium
 from benchmarks.service import serving
 
+SECRET = "s" * 40
 HOSTILE = "<img src=x onerror=window.hacked=1>"
 
 
@@ -19,7 +23,9 @@ def url(films_folder, tmp_path_factory):
     row = f"x,{HOSTILE},Polka,{HOSTILE},{HOSTILE},javascript:window.hacked=1"
     (home / "new.csv").write_text(f"id,title,genre,director,description,url\n{row}")
     talkrec.update(folder, home / "new.csv", partial=True, force=True)
-    with serving(folder, "--rate", "1000") as (_, port):
+    with serving(
+        folder, "--rate", "1000", environment=os.environ | {"TALKREC_TOKEN_SECRET": SECRET}
+    ) as (_, port):
         yield f"http://127.0.0.1:{port}/"
 
 
@@ -98,6 +104,17 @@ def test_memory_is_shown_and_erased(page):
     page.reload()
     page.get_by_role("button", name="Memory").click()
     expect(page.locator("#no-memory")).to_be_visible()
+
+
+def test_a_customer_is_gone_once_the_page_is_opened_without_the_token(page, url):
+    page.goto("about:blank")
+    page.goto(f"{url}#token={jwt.encode({'sub': 'ada', 'exp': time.time() + 600}, SECRET)}")
+    say(page, "I loved Memento")
+    page.reload()
+    expect(page.locator(".card")).to_have_count(3)
+    page.goto(url)
+    expect(page.locator("#log")).to_have_attribute("aria-busy", "false")
+    expect(page.locator("#welcome")).to_be_visible()
 
 
 def test_the_openapi_page_needs_no_other_host(page, url):

@@ -111,6 +111,7 @@ def test_a_shop_needs_credentials(shop):
         customer("ada", seconds=-5),
         bearer(unsigned),
         bearer(endless),
+        customer("ada", seconds=10**12),
     ]
     for headers in ({}, bearer("wrong"), *forged):
         assert shop.post("/v1/conversations", headers=headers).status_code == 401

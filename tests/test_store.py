@@ -43,6 +43,16 @@ def test_a_newer_database_is_refused(store, database):
         Store(database)
 
 
+@pytest.mark.parametrize(
+    "address", ["host=db password=x", "postgres:/db/shop", "no/such/folder.db"]
+)
+def test_a_mistyped_address_makes_no_file(address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(talkrec.TalkrecError, match="database"):
+        Store(address)
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_a_returning_user_is_remembered(films, store):
     films.chat("ada", db=store).say("I loved Memento. I hate thrillers, and no comedy tonight")
     chat = films.chat("ada", db=store)
@@ -142,3 +152,11 @@ def test_training_on_the_export_learns_likes_and_not_dislikes(films, store, tmp_
     assert scores[liked.id] > scores[disliked.id] == min(scores.values())
     turns = again.linker.link_turns(talkrec.load_dataset(data).splits["train"][0].messages)
     assert all(again.catalog.row(disliked.id) not in turn.items for turn in turns)
+
+
+def test_only_the_users_own_lasting_tastes_are_kept(films, store):
+    films.chat("ada", db=store).say("I hate horror")
+    chat = films.chat("ada", db=store)
+    for said in ("a horror film for my brother", "my husband loves Memento", "你觉得我会喜欢什么"):
+        chat.say(said)
+    assert kept(chat) == {"Horror": "disliked"}

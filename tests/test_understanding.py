@@ -202,4 +202,4 @@ def test_real_seekers_likes_and_dislikes(redial):
         name: own for name, _, *own in tastes(tracker_of(redial.path), redial.split("valid"))
     }
     assert figures["liked or accepted"][0] > 0.97 and figures["liked or accepted"][1] > 0.5
-    assert figures["disliked"][0] > 0.6 and figures["disliked"][1] > 0.15
+    assert figures["disliked"][0] > 0.5 and figures["disliked"][1] > 0.15

@@ -34,9 +34,9 @@ class Chat:
         self._state: State | None = None
 
     def say(self, text: str) -> Reply:
+        if not isinstance(text, str) or not text.strip():
+            raise TalkrecError("A message must be text, and not empty.")
         check_length(text)
-        if not text.strip():
-            raise TalkrecError("The message is empty.")
         reply = self._add(Message("user", text), answers=True)
         assert reply is not None
         return reply
@@ -44,7 +44,7 @@ class Chat:
     def feedback(self, item_id: str, feedback: Feedback) -> None:
         if feedback not in LABELS:
             raise TalkrecError(unknown_name("feedback", feedback, LABELS))
-        label = ItemLabel(self._catalog.row(item_id), 0, 0, *LABELS[feedback])
+        label = ItemLabel(self._catalog.row(str(item_id)), 0, 0, *LABELS[feedback])
         self._add(Message("user", "", (label,)))
 
     def withdraw(self, key: str) -> None:

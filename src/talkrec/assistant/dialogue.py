@@ -5,17 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from talkrec.assistant.answers import answer
 from talkrec.assistant.asking import Choice, best_question
-from talkrec.assistant.facts import facts_of
 from talkrec.assistant.picker import Pick, Picker, Recommendation, Situation
 from talkrec.assistant.reasons import with_maker
 from talkrec.assistant.state import ITEM_KEY, State
-from talkrec.assistant.tracker import resolve
 from talkrec.assistant.wording import Text, Wording
 from talkrec.data.conversation import ItemLabel
 from talkrec.models.base import SLOT, Writer
 from talkrec.text.words import words_of
-from talkrec.understanding.meaning import AGAINST, Act, Meaning, Question, Stance
+from talkrec.understanding.meaning import AGAINST, Act, Meaning, Stance
 
 Move = Literal["offer", "question", "answer", "relax", "small_talk"]
 Source = Literal["catalog", "model", "fallback"]
@@ -110,46 +109,64 @@ class Dialogue:
     def _without_ranking(self, situation: Situation, wording: Wording) -> Draft | None:
         state, said = situation.state, situation.state.latest
         if said.question and not (said.wishes or Act.REQUEST in said.acts):
-            return Draft("answer", self._answer(situation, said.question, wording))
-        stances = set(state.judged.values())
+            return Draft("answer", answer(self.picker, situation, said.question, wording))
+        if Act.MEMORY in said.acts and not said.wishes:
+            return Draft("small_talk", wording.say("memory"))
         wants_more = bool(said.wishes or said.acts & {Act.REQUEST, Act.OPEN, Act.RESET})
-        if not wants_more and (talk := self._small_talk(situation, stances, wording)):
+        if not wants_more and (talk := self._small_talk(state, wording)):
             return Draft("small_talk", talk)
         if self.tracker.allowed(state).any():
             return None
-        obstacle = self.tracker.obstacle(state)
+        return self._nothing_fits(state, wording)
+
+    def _nothing_fits(self, state: State, wording: Wording) -> Draft:
+        obstacle, space = self.tracker.obstacle(state), wording.plain("space")
         if obstacle is None:
             return Draft("relax", wording.say("exhausted"))
-        text = wording.say(
+        text = _lacking_columns(state.latest, wording)
+        passing = self.tracker.sieve.passing(state.limits.firm)
+        open_to = [i for i in state.shown if state.stances[i] not in (*AGAINST, Stance.SEEN)]
+        if state.has_changed and (fitting := [item for item in open_to if passing[item]]):
+            text += [*wording.say("still_fits", item=wording.title(fitting[0])), space]
+        text += wording.say(
             "relax" if obstacle[1] else "relax_several",
-            limits=wording.listed([wording.limit(limit) for limit in state.limits.firm]),
+            limits=wording.limits(state.limits.firm),
             limit=wording.limit(obstacle[0]),
             count=f"{obstacle[1]:,}",
         )
-        return Draft("relax", text, options=[wording.plain("yes")])
+        return Draft(
+            "relax", [*text, space, *wording.say("relax_ending")], (), [wording.plain("yes")]
+        )
 
-    def _small_talk(
-        self, situation: Situation, stances: set[Stance], wording: Wording
-    ) -> Text | None:
-        state, said = situation.state, situation.state.latest
-        space: Text = [wording.plain("space")]
+    def _small_talk(self, state: State, wording: Wording) -> Text | None:
+        said = state.latest
         if chosen := [item for item, stance in state.judged.items() if stance == Stance.ACCEPTED]:
-            return wording.say("accepted", item=wording.title(chosen[-1]))
+            name = "accepted" if self.catalog.available[chosen[-1]] else "not_in_stock"
+            return wording.say(name, item=wording.title(chosen[-1]))
         if Act.GOODBYE in said.acts:
             return wording.say("goodbye")
-        if stances or state.has_changed or not state.said or said.unknown_columns:
+        has_text = (
+            bool(state.said) and state.said[-1][0].role == "user" and state.said[-1][0].content
+        )
+        if state.judged or state.has_changed or said.unknown_columns or not has_text:
             return None
+        if state.answered and state.answered.offers_to_relax and Act.NO in said.acts:
+            return wording.say("kept")
         if Act.THANKS in said.acts:
             return wording.say("thanks")
         if self._has_topic(said) or (Act.GREETING in said.acts and not state.shown):
             return None
-        if said.acts & {Act.YES, Act.NO} and not said.topics:
-            is_answer = not state.shown or state.was_asked
-            return None if is_answer else wording.say("go_on") + space + wording.say("invite")
-        if state.said[-1][0].role != "user" or not state.said[-1][0].content:
-            return None
-        opening = "greeting" if Act.GREETING in said.acts else "off_topic"
-        return wording.say(opening) + space + wording.say("invite")
+        if Act.GREETING in said.acts:
+            opening = "greeting"
+        elif Act.QUERY in said.acts:
+            opening = "off_topic"
+        elif said.topics:
+            opening = "not_found"
+        elif not state.shown or (state.answered and state.answered.columns):
+            return None  # no preference was given, so go on
+        else:
+            opening = "go_on"
+        return [*wording.say(opening), wording.plain("space"), *wording.say("invite")]
 
     def _with_ranking(self, situation: Situation, picks: list[Pick], wording: Wording) -> Draft:
         state, said = situation.state, situation.state.latest
@@ -158,9 +175,8 @@ class Dialogue:
         if Act.GREETING in said.acts:
             text += [*wording.say("welcome_back" if state.remembered else "greeting"), space]
         if said.question:
-            text += [*self._answer(situation, said.question, wording), "\n"]
-        for kind in dict.fromkeys(said.unknown_columns):
-            text += [*wording.say("no_column", column=wording.column(kind)), space]
+            text += [*answer(self.picker, situation, said.question, wording), "\n"]
+        text += _lacking_columns(said, wording)
         was_rejected = not AGAINST.isdisjoint(state.judged.get(item) for item in state.shown)
         has_wish = any(limit.is_wanted for limit in state.limits.firm + state.limits.leanings)
         is_vague = not has_wish and not self._has_lead(state)
@@ -184,7 +200,7 @@ class Dialogue:
     def _introduction(self, state: State, count: int, was_rejected: bool, wording: Wording) -> Text:
         liked = [item for item, stance in state.judged.items() if stance == Stance.LIKED]
         if state.limits.firm and (state.latest.wishes or state.has_changed):
-            limits = wording.listed([wording.limit(limit) for limit in state.limits.firm])
+            limits = wording.limits(state.limits.firm)
             return wording.say("offer_limited", limits=limits)
         if liked:
             # In plain text, so that only what is offered counts as named by this turn.
@@ -224,35 +240,6 @@ class Dialogue:
         about = self.tracker.sieve.rows_about
         return any(len(w) > 1 and len(about(w)) for w in said.topics[:MAX_TOPICS_CHECKED])
 
-    def _answer(self, situation: Situation, question: Question, wording: Wording) -> Text:
-        state = situation.state
-        if not (items := resolve(state, question.item)):
-            return wording.say("which_item")
-        item, title = items[0], wording.title(items[0])
-        if question.is_why:
-            if item not in state.offered:
-                return wording.say("not_suggested", item=title)
-            return wording.say("why", item=title, reason=self._reason_for(situation, item, wording))
-        columns = question.value.relations if question.value else question.columns
-        facts = wording.facts(facts_of(self.graph, item, columns))
-        description = self.catalog.descriptions[item]
-        if question.value and facts:
-            has = self.tracker.sieve.meeting(question.value, is_wanted=False)[item]
-            return wording.say("has" if has else "has_not", item=title, facts=facts)
-        if columns is None and description:
-            return wording.say("about", item=title, description=description)
-        return (
-            wording.say("answer", item=title, facts=facts)
-            if facts
-            else wording.say("unknown", item=title)
-        )
-
-    def _reason_for(self, situation: Situation, item: int, wording: Wording) -> str:
-        """The reason that was given with the offer, or else the best one now."""
-        if reason := situation.state.offered[item]:
-            return reason
-        return self.picker.explain(situation, [Pick(item, 0, "none")], wording.language)[0].reason
-
     def _templates(
         self, situations: Sequence[Situation], drafts: Sequence[Draft | None]
     ) -> list[str | None]:
@@ -279,3 +266,8 @@ class Dialogue:
             text += [*wording.say("title", title=[pick.item]), piece]
         items = self.picker.explain(situation, picks[: len(rest)], wording.language)
         return Draft("offer" if items else "small_talk", text, items)
+
+
+def _lacking_columns(said: Meaning, wording: Wording) -> Text:
+    names = map(wording.column, dict.fromkeys(said.unknown_columns))
+    return [wording.plain("no_column", column=name) + wording.plain("space") for name in names]

@@ -33,13 +33,13 @@ class Limits:
         self.leanings: list[Limit] = []
         """What is liked and not demanded: items that meet it come first."""
 
-    def apply(self, wish: Wish, anchor: int | None) -> None:
-        """`anchor` is the item that "newer" and "the same author" compare with."""
+    def apply(self, wish: Wish, anchors: Sequence[int]) -> None:
+        """The `anchors` are what "newer" and "the same author" compare with."""
         if isinstance(first := wish.subjects[0], Column):
             self._drop_columns(first.names)
             return
         conditions = tuple(
-            c for subject in wish.subjects for c in self._resolve(subject, wish, anchor)
+            c for subject in wish.subjects for c in self._resolve(subject, wish, anchors)
         )
         if not conditions:
             return
@@ -84,11 +84,11 @@ class Limits:
         self.leanings = [limit for limit in self.leanings if limit.key != key]
         return gone
 
-    def _resolve(self, subject: Subject, wish: Wish, anchor: int | None) -> Iterator[Condition]:
+    def _resolve(self, subject: Subject, wish: Wish, anchors: Sequence[int]) -> Iterator[Condition]:
         if isinstance(subject, Amount):
             yield from filter(None, [self._adjusted(subject, wish.is_correction)])
         elif isinstance(subject, Relative):
-            yield from self._compared(subject, anchor) if anchor is not None else ()
+            yield from self._compared(subject, anchors) if anchors else ()
         elif isinstance(subject, Value) and not subject.relations:
             yield from [subject] * bool(len(self._sieve.rows_about(subject.name)))
         elif not isinstance(subject, Column):
@@ -111,16 +111,29 @@ class Limits:
                 return guess if guess.column == "year" else guess._replace(column=span.column)
         return guess
 
-    def _compared(self, relative: Relative, anchor: int) -> Iterator[Condition]:
+    def _compared(self, relative: Relative, anchors: Sequence[int]) -> Iterator[Condition]:
         column, direction = relative
-        graph = self._sieve.graph
+        graph, anchor = self._sieve.graph, anchors[0]
         if column in self._columns.numbers:
-            if not math.isnan(number := float(self._columns.numbers[column][anchor])):
-                low, high = (
-                    (-math.inf, number, number)[direction + 1],
-                    (number, number, math.inf)[direction + 1],
+            numbers = [
+                n
+                for n in self._columns.numbers[column][list(anchors)].tolist()
+                if not math.isnan(n)
+            ]
+            others = [old for old in self.firm if old.column != column]
+            # Beyond all of them if that leaves anything, and otherwise beyond the first.
+            for number in (
+                [max(numbers, key=lambda n: n * direction), numbers[0]] if numbers else ()
+            ):
+                span = Span(
+                    column,
+                    -math.inf if direction < 0 else number,
+                    math.inf if direction > 0 else number,
+                    direction != 0,
                 )
-                yield Span(column, low, high, is_strict=direction != 0)
+                if number == numbers[0] or self._is_possible([*others, Limit((span,))]):
+                    yield span
+                    break
             return
         for edge in graph.edges_at(anchor)[1].tolist():
             if graph.heads[edge] == anchor and graph.relations[graph.kinds[edge]] == column:
@@ -132,7 +145,11 @@ class Limits:
         rivals = [old for old in self.firm if old.is_wanted and _share_column(old, limit)]
         self.leanings = [old for old in self.leanings if not _share_column(old, limit)]
         if isinstance(span := conditions[0], Span):
-            kept = [_remainder(old, span) for old in rivals if len(conditions) == 1]
+            kept = [
+                _remainder(old, span)
+                for old in rivals
+                if len(conditions) == 1 and not isinstance(wish.subjects[0], Relative)
+            ]
             self._replace(rivals, *filter(None, kept), limit)
         elif wish.is_tight or (wish.narrows and rivals and self._is_possible([*rivals, limit])):
             self._replace([limit], limit)

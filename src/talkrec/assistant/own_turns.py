@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from talkrec.assistant.state import Prompt
+from talkrec.assistant.wording import relax_endings
 from talkrec.data.context import Mention
 from talkrec.data.conversation import ItemLabel, Message
 from talkrec.understanding.meaning import Condition, Meaning, Span
@@ -54,13 +55,13 @@ class OwnTurns:
         return OwnTurn(meaning, reasons, namesakes, prompt)
 
     def _prompt_in(self, text: str) -> Prompt | None:
+        if text.endswith(relax_endings()):
+            return Prompt(offers_to_relax=True)
         if not text.endswith(("?", "？")):
             return None
         question = SENTENCE_BREAK.split(text[-MAX_QUESTION_LENGTH:])[-1]
         entities = [m for m in self._linker.link(question) if m.node >= len(self._catalog)]
-        tokens = [
-            t for clause in self._reader.clauses(question, entities, []) for t in clause.tokens
-        ]
+        tokens = [t for clause in self._reader.clauses(question, entities) for t in clause.tokens]
         options = tuple(filter(None, map(_option_of, tokens)))
         columns = [name for t in tokens if t.tag == Tag.COLUMN for name in t.meaning.columns]
         asks_if_seen = any(token.tag == Tag.SEEN for token in tokens)

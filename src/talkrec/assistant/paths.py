@@ -11,6 +11,8 @@ from talkrec.data.graph import Graph
 
 MAX_SAID = 30
 MAX_NEIGHBOURS = 500
+MAX_SHARE = 0.5
+"""What more of a large catalogue has in common is no reason."""
 # A path costs the log of how many edges its linking node has, and more for passing through a
 # third node and for each later mention.
 DETOUR_COST = 1.0
@@ -37,6 +39,7 @@ class PathFinder:
             if node < graph.num_items:
                 neighbours, edges = (own[:MAX_NEIGHBOURS] for own in graph.edges_at(node))
                 costs = np.log(graph.degrees[neighbours]) + (DETOUR_COST + AGE_COST * age)
+                costs[graph.degrees[neighbours] > max(MAX_SHARE * graph.num_items, 50)] = np.inf
                 links = zip(costs.tolist(), repeat(node), edges.tolist())
                 self._links.update(zip(neighbours.tolist(), links, strict=True))
         for node, age in ages.items():

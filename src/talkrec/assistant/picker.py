@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+
 from talkrec.assistant.paths import PathFinder
 from talkrec.assistant.reasons import word_cause, word_path
 from talkrec.assistant.state import State
@@ -11,11 +13,13 @@ from talkrec.assistant.tracker import Tracker
 from talkrec.data.context import Context
 from talkrec.data.graph import Triple
 from talkrec.errors import TalkrecError
+from talkrec.metrics.ranking import top_positions
 from talkrec.models.base import Allowed, Model
 from talkrec.understanding.meaning import Value
 
 MAX_TOP = 1000
 MAX_NODES_CITED = 5
+EXTREMES_SHOWN = 3
 
 
 @dataclass(frozen=True)
@@ -64,11 +68,15 @@ class Picker:
     def explain(
         self, situation: Situation, picks: Sequence[Pick], language: str
     ) -> list[Recommendation]:
-        graph, explained = self.graph, []
+        graph, state, explained = self.graph, situation.state, []
         offered = {pick.item for pick in picks}
         finder = PathFinder(graph, [n for n in self._said(situation) if n not in offered])
         for item, score, cause in picks:
             path = finder.path_to(item)
+            if cause in ("none", "popular", "connected") and (
+                state.limits.firm or state.latest.extreme
+            ):
+                cause = "limits"
             reason = word_path(graph, path, item, language) if path else word_cause(cause, language)
             triples = tuple(map(graph.triple, path.edges)) if path else ()
             explained.append(
@@ -93,6 +101,11 @@ class Picker:
         for leaning in reversed(state.limits.leanings):
             if (narrower := self.tracker.sieve.passing([leaning], allowed)).any():
                 allowed = narrower
+        if extreme := state.latest.extreme:
+            numbers = self.tracker.reader.columns.numbers[extreme.column] * extreme.direction
+            known = np.where(allowed & ~np.isnan(numbers), numbers, -np.inf)
+            if len(best := top_positions(known, EXTREMES_SHOWN)):
+                allowed = np.isin(np.arange(len(allowed)), best)
         return allowed
 
     def _ranked(

@@ -28,10 +28,11 @@ CAUSES = {
         "topic": "its text matches what you asked for",
         "words": "its text has words that you used",
         "meaning": "its text is among the nearest in meaning to what you said",
-        "similar": "its text is like that of what was named",
+        "similar": "its text is like that of what came up before",
         "together": "often comes up together with what was named",
         "ratings": "liked by people who liked what was named",
         "history": "close to what came up in your earlier conversations",
+        "limits": "meets your limits",
         "none": "a general suggestion, with no link to what you said",
     },
     "zh": {
@@ -46,6 +47,7 @@ CAUSES = {
         "together": "经常与提到的一起出现",
         "ratings": "喜欢提到的那些的人也喜欢它",
         "history": "与你以前聊过的相近",
+        "limits": "符合你的条件",
         "none": "一般性的推荐，与你所说的没有直接关联",
     },
 }

@@ -39,6 +39,7 @@ class Prompt(NamedTuple):
     columns: tuple[str, ...] = ()
     options: tuple[Condition, ...] = ()
     asks_if_seen: bool = False
+    offers_to_relax: bool = False
 
 
 @dataclass
@@ -56,6 +57,8 @@ class State:
     """Whether the assistant's last message made that offer."""
     focus: int | None = None
     """What "it" stands for."""
+    anchors: tuple[int, ...] = ()
+    """What "newer" compares with: the items just offered and just liked, or the one in focus."""
     prompt: Prompt | None = None
     asked: list[str] = field(default_factory=list)
     """The columns that were asked about, or that the user does not care about."""
@@ -70,8 +73,8 @@ class State:
     """Of the user's last message, if nothing has answered it."""
     judged: dict[int, Stance] = field(default_factory=dict)
     """The items that it speaks of."""
-    was_asked: bool = False
-    """Whether it answers a question."""
+    answered: Prompt | None = None
+    """The question that it answers."""
     has_changed: bool = False
     """Whether it changed the limits."""
     lessons: dict[str, Stance | None] = field(default_factory=dict)

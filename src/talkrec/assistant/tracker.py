@@ -82,9 +82,9 @@ class Tracker:
         passing = np.array([self.sieve.passing([limit]) for limit in firm])  # [limits, items]
         fails_one = ((~passing).sum(0) == 1) & self.allowed(state, ())
         freed = (~passing[:, fails_one]).sum(1)
-        # First one that nothing meets, then a number, as those bend more easily, then the widest.
-        is_number = np.array([isinstance(limit.conditions[0], Span) for limit in firm])
-        order = np.lexsort((freed, is_number & (freed > 0), ~passing.any(1)))
+        # First one that nothing meets, then a number or a refusal, then the one that frees most.
+        bends = np.array([isinstance(own.conditions[0], Span) or not own.is_wanted for own in firm])
+        order = np.lexsort((freed, bends & (freed > 0), ~passing.any(1)))
         return firm[order[-1]], int(freed[order[-1]])
 
     def _recall(self, state: State, memory: Sequence[Remembered]) -> None:
@@ -115,13 +115,15 @@ class Tracker:
             state.stances |= dict.fromkeys(
                 (i for i, s in state.stances.items() if s != Stance.DISLIKED), Stance.REFUSED
             )
-        state.was_asked = state.prompt is not None
+        state.answered = state.prompt
         wishes, opinions = self._as_answer(state, meaning)
         referred = self._apply_opinions(state, opinions)
         if (meaning.topics and Act.REQUEST in acts) or Stance.LIKED in state.judged.values():
             limits.leanings = []
         for wish in wishes:
             self._apply_wish(state, wish, is_alone=len(wishes) == 1)
+        if meaning.is_of_another:
+            state.lessons = {}
         state.is_open |= Act.OPEN in acts
         state.said.append((message, meaning, referred))
         if message.content:  # a press of a button leaves the question open
@@ -132,10 +134,12 @@ class Tracker:
         wishes, opinions, prompt = list(meaning.wishes), list(meaning.opinions), state.prompt
         is_bare = not wishes and not opinions and not meaning.question
         says_yes = is_bare and Act.YES in meaning.acts and Act.NO not in meaning.acts
-        says_no = is_bare and Act.NO in meaning.acts and Act.THANKS not in meaning.acts
-        if says_yes and (obstacle := self.obstacle(state)):
-            state.limits.withdraw(obstacle[0].key)
-            state.lessons |= dict.fromkeys(_value_keys(obstacle[0].conditions))
+        says_no = (
+            is_bare and Act.NO in meaning.acts and not meaning.acts & {Act.THANKS, Act.GOODBYE}
+        )
+        if prompt and prompt.offers_to_relax:
+            if says_yes and (obstacle := self.obstacle(state)):
+                state.limits.withdraw(obstacle[0].key)
         elif prompt and prompt.asks_if_seen:
             opinions += [Opinion(Reference(), Stance.SEEN)] * says_yes
         elif prompt and len(prompt.options) == 1 and (says_yes or says_no):
@@ -182,7 +186,7 @@ class Tracker:
                 if isinstance(target, Reference) and stance in (Stance.LIKED, Stance.ACCEPTED):
                     referred[item] = (start, end)
             if len(items) == 1:
-                state.focus = items[0]
+                state.focus, state.anchors = items[0], (items[0],)
         return referred
 
     def _apply_wish(self, state: State, wish: Wish, *, is_alone: bool) -> None:
@@ -196,9 +200,10 @@ class Tracker:
             if not subject.names and limits.firm and (is_alone or len(limits.firm) == 1):
                 limits.withdraw(limits.firm[-1].key)  # "never mind"
         refusals = {c for limit in limits.firm if not limit.is_wanted for c in limit.conditions}
-        limits.apply(wish, state.focus)
+        limits.apply(wish, state.anchors)
         refusals -= {c for limit in limits.firm if not limit.is_wanted for c in limit.conditions}
-        state.lessons |= dict.fromkeys(_value_keys(refusals))
+        if wish.stance != Stance.WANTED:  # one request does not undo a lasting dislike
+            state.lessons |= dict.fromkeys(_value_keys(refusals))
         if wish.stance in TASTES and (wish.stance not in AGAINST or len(wish.subjects) == 1):
             values = [s for s in wish.subjects if isinstance(s, Value) and s.nodes]
             state.lessons |= dict.fromkeys(_value_keys(values), wish.stance)
@@ -210,7 +215,9 @@ class Tracker:
         if fresh:
             state.shown = tuple(reasons)
             state.offered |= fresh
-        state.focus = next(iter(reasons), state.focus)
+        if reasons:
+            liked = [item for item, stance in state.judged.items() if stance == Stance.LIKED]
+            state.focus, state.anchors = next(iter(reasons)), (*liked[-1:], *reasons)
         for item in (*reasons, *namesakes):
             state.note(item, Stance.OFFERED)
         if state.prompt and state.prompt.columns:

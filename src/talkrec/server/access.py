@@ -18,6 +18,7 @@ from talkrec.server.settings import Settings
 
 VISITOR_TOKEN = re.compile(r"visitor-[A-Za-z0-9_-]{22,128}")
 VISITOR = "visitor:"
+MAX_TOKEN_SECONDS = 366 * 24 * 3600
 REQUESTS_A_TURN = 10
 
 
@@ -73,9 +74,13 @@ class Access:
 
     def _customer(self, token: str, secret: str) -> str:
         try:
-            claims = jwt.decode(token, secret, ["HS256"], {"require": ["exp", "sub"]})
+            claims = jwt.decode(
+                token, secret, ["HS256"], {"require": ["exp", "sub"], "verify_iat": False}
+            )
         except jwt.InvalidTokenError as error:
             raise _unauthorised(f"The customer token is not valid: {error}.") from error
+        if float(claims["exp"]) > time.time() + MAX_TOKEN_SECONDS:
+            raise _unauthorised("A customer token's exp is in seconds, and at most a year ahead.")
         return str(claims["sub"])
 
     def _count(self, rate: RateLimitItem, caller: Caller, what: str) -> None:

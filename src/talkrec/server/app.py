@@ -105,6 +105,7 @@ def serve(folder: Path, db: str | None, port: int, settings: Settings) -> None:
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)
     place = f"[{settings.address}]" if is_six else settings.address
+    log.info("Conversations are kept in %s.", app.state.service.store.engine.url.set(query={}))
     log.info("Serving on http://%s:%d (API: /docs).", place, listener.getsockname()[1])
     config = uvicorn.Config(app, log_level="warning", server_header=False, ws="none")
     uvicorn.Server(config).run([listener])

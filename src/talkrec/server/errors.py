@@ -40,6 +40,8 @@ def handle_errors(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(_: Request, error: RequestValidationError) -> Response:
+        if isinstance(error.body, bytes):
+            return refusal(415, "Send the body as JSON, with Content-Type: application/json.")
         faults = error.errors()[:MAX_FAULTS_SHOWN]
         return refusal(
             422, " ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}." for f in faults)

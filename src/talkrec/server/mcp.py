@@ -31,6 +31,7 @@ READS_ONLY = ToolAnnotations(read_only_hint=True, open_world_hint=False)
 
 class Recommended(Offers):
     understood: list[Understood]
+    ignored: list[str] = Field(description="What the request limits and the catalogue lacks.")
 
 
 class Explanation(BaseModel):
@@ -44,7 +45,7 @@ def create_server(folder: Path) -> MCPServer:
 
     @server.tool(annotations=READS_ONLY)
     def recommend(request: Request, top: Top = 5) -> Recommended:
-        """Real catalogue items for a request, with reasons. Stated limits are obeyed."""
+        """Real catalogue items for a request, with reasons. They meet the `understood` limits."""
         with _call(model):
             recommender = model.served.recommender
             situation = recommender.situation(request)
@@ -52,6 +53,7 @@ def create_server(folder: Path) -> MCPServer:
             return Recommended(
                 items=[offer_card(recommender, vars(item)) for item in items],
                 understood=recommender.dialogue.understood(situation.state),
+                ignored=situation.state.latest.unknown_columns,
             )
 
     @server.tool(annotations=READS_ONLY)

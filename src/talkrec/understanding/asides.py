@@ -10,6 +10,7 @@ from talkrec.understanding.meaning import Amount, Span, Stance
 from talkrec.understanding.tokens import Tag, Token
 
 MODALS = {"can", "could", "should", "which", "any"}
+OTHERS = {"he", "she", "hes", "shes", "he s", "she s", "they", "他", "她"}
 HAVING = {"has", "had", "have", "stars", "comes", "really", "also"}
 ASKING = {Tag.INSTEAD, Tag.PUT, Tag.ANY}
 MAX_FRAGMENT = 6
@@ -21,6 +22,16 @@ def is_request(clause: Clause) -> bool:
     is_comment = bool(clause.tags & {Tag.THANKS, Tag.ACCEPT, Tag.PRAISE, Tag.NOT})
     is_open = any(token.text in ("something", "anything") for token in clause.tokens)
     return (asks and not is_comment) or is_open
+
+
+def is_anothers_taste(clause: Clause) -> bool:
+    """ "My husband loves it", but not "my favourite is"."""
+    first, *rest = clause.tokens
+    is_kin = first.tag == Tag.OWN or first.text == "我"
+    is_kin &= bool(rest) and rest[0].tag in (Tag.WORD, Tag.SMALL_WORD, Tag.ASIDE)
+    return (is_kin or first.text in OTHERS) and bool(
+        clause.tags & {Tag.LIKE, Tag.DISLIKE, Tag.SEEN}
+    )
 
 
 class Surroundings:

@@ -29,6 +29,8 @@ HEDGES = {
     "anything",
     "nothing",
     "what",
+    "did",
+    "has",
 }
 AFTER_INTERJECTION = {
     *(Tag.SUBJECT, Tag.FOR, Tag.ONLY, Tag.INSTEAD, Tag.NOT, Tag.WHAT, Tag.BE, Tag.PAST),
@@ -159,7 +161,9 @@ def _settle(token: Token, before: list[Token], following: Token | None) -> None:
             token.tag = Tag.FOR  # "moved into"
         case Tag.ALSO if token.text == "plus" and last == Tag.AMOUNT and upcoming not in TARGETS:
             token.tag = Tag.AT_LEAST
-        case Tag.LIKE if token.text == "love" and before and before[-1].text in ("about", "in", "of"):
+        case Tag.LIKE if (
+            token.text == "love" and before and before[-1].text in ("about", "in", "of")
+        ):
             token.tag = Tag.WORD
         case Tag.FREE if last != Tag.VALUE:
             token.tag = Tag.GRATIS

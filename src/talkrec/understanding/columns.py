@@ -15,7 +15,7 @@ from talkrec.understanding.vocabulary import Kind, Phrase, PhraseTable, vocabula
 
 PEOPLE = ("director", "star", "author")
 MAKERS = ("director", "author", "maker")
-DIRECTIONS = {"low": -1, "high": 1, "lower": -1, "higher": 1}
+DIRECTIONS = {"low": -1, "high": 1, "lower": -1, "higher": 1, "lowest": -1, "highest": 1}
 # Where a column's name gives no unit, numbers this small are in the larger one: hours, kilograms.
 MAX_IN_LARGE_UNITS = 15
 
@@ -30,6 +30,7 @@ class Named(NamedTuple):
     """Of a unit, in each column's own."""
     direction: int = 0
     compares: bool = False
+    is_extreme: bool = False
 
     def size_in(self, column: str) -> float:
         return dict(zip(self.columns, self.sizes, strict=False)).get(column, 1)
@@ -94,7 +95,14 @@ class Columns:
             tag = Tag.DEGREE if part in DIRECTIONS else Tag.COLUMN if part == "names" else None
             if part == "columns" or (tag == Tag.DEGREE and not columns):
                 continue
-            named = Named(columns, name, (), DIRECTIONS.get(part, 0), part.endswith("er"))
+            named = Named(
+                columns,
+                name,
+                (),
+                DIRECTIONS.get(part, 0),
+                part.endswith("er"),
+                part.endswith("est"),
+            )
             for phrase in phrases:
                 if columns or phrase not in self._words:
                     self._words[phrase] = (tag or Tag(part), named)

@@ -168,6 +168,10 @@ class Act(StrEnum):
     REQUEST = auto()
     OPEN = auto()
     RESET = auto()
+    MEMORY = auto()
+    """It asks what is kept of the user, or to be forgotten."""
+    QUERY = auto()
+    """A general question."""
     CHATTER = auto()
     """A story or a general question, and so no bare search words."""
 
@@ -180,6 +184,9 @@ class Question(NamedTuple):
     columns: tuple[str, ...] | None = None
     """Empty if it asks for something that the catalogue does not hold."""
     value: Value | None = None
+    is_stock: bool = False
+    best: Relative | None = None
+    """It asks which of the items last offered has the most, or the least."""
 
 
 @dataclass(slots=True)
@@ -193,6 +200,10 @@ class Meaning:
     """Other words that the catalogue's texts have."""
     misleading: list[tuple[int, int]] = field(default_factory=list)
     """Spans that a model must not take as a lead, such as values that are turned down."""
+    extreme: Relative | None = None
+    """It asks for the items with the most, or the least: "your cheapest"."""
+    is_of_another: bool = False
+    """It gives somebody else's taste, which is not to be remembered as the user's."""
     language: str | None = None
     """None where it is all names and numbers."""
     unknown_columns: list[str] = field(default_factory=list)

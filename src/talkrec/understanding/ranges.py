@@ -29,16 +29,19 @@ class RangeReader:
         self._free = [Span(column, 0, 0) for column in prices if columns.extents[column][0] == 0]
         self._degrees: dict[tuple[str, int], Span] = {}
 
-    def join(self, tokens: list[Token], unknown_columns: list[str]) -> list[Token]:
-        """The clause with RANGE tokens. Kinds of column that are lacking are added to the list."""
+    def join(self, tokens: list[Token]) -> list[Token]:
+        """The clause with RANGE tokens in place of its numbers."""
         tokens = _with_pairs_joined(tokens)
         for place, token in enumerate(tokens):
             if token.tag == Tag.AMOUNT:
                 unit = token.meaning.unit
                 subjects = self._read(tokens, place)
                 token.tag, token.meaning = Tag.RANGE if subjects else Tag.SMALL_WORD, subjects
-                if unit and unit.kind and not unit.columns:
-                    unknown_columns.append(unit.kind)
+                is_bound = _comparing_token(tokens, place) or (
+                    unit and unit.kind in ("price", "year")
+                )
+                if unit and unit.kind and not unit.columns and is_bound:
+                    token.tag, token.meaning = Tag.UNKNOWN_RANGE, unit.kind
             elif token.tag == Tag.GRATIS and self._free:
                 token.tag, token.meaning = Tag.RANGE, self._free
         has_negation = any(token.tag == Tag.NOT for token in tokens)
@@ -46,7 +49,10 @@ class RangeReader:
             token.tag in (Tag.NOT, Tag.WANT) for token in tokens
         )  # "those are pricey"
         for before, token in zip([None, *tokens], tokens, strict=False):
-            if token.tag == Tag.DEGREE:
+            if token.tag == Tag.DEGREE and token.meaning.is_extreme:
+                token.tag = Tag.EXTREME
+                token.meaning = Relative(token.meaning.columns[0], token.meaning.direction)
+            elif token.tag == Tag.DEGREE:
                 is_excess = before is not None and before.tag == Tag.TOO and not has_negation
                 if is_excess and before:
                     before.tag = Tag.SMALL_WORD

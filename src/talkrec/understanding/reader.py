@@ -9,7 +9,7 @@ from talkrec.data.context import Mention
 from talkrec.data.conversation import ItemLabel, Message
 from talkrec.text.linker import Linker
 from talkrec.text.words import UNSPACED_RUN
-from talkrec.understanding.asides import Surroundings, is_request
+from talkrec.understanding.asides import Surroundings, is_anothers_taste, is_request
 from talkrec.understanding.clauses import (
     LIMITING,
     NAMES,
@@ -50,6 +50,9 @@ ACTS = {
     Tag.NO: Act.NO,
     Tag.OPEN: Act.OPEN,
     Tag.RESET: Act.RESET,
+    Tag.WHAT: Act.QUERY,
+    Tag.WHY: Act.QUERY,
+    Tag.EXTREME: Act.REQUEST,
     Tag.MORE: Act.REQUEST,
     Tag.SIMILAR: Act.REQUEST,
 }
@@ -59,6 +62,7 @@ OF_ITEMS = {
     Stance.ALLOWED: Stance.NAMED,
     Stance.DROPPED: Stance.REFUSED,
 }
+PLAIN_NO = {Tag.NOT, Tag.REMOVE, Tag.FINE, Tag.YES, Tag.FILLER}
 FULL_NAME = re.compile(r" ([A-Z][a-z]+(?: [A-Z][a-z]+){1,2})\b(?!')")
 
 
@@ -81,28 +85,37 @@ class MessageReader:
     def is_stated(self, subject: Subject) -> bool:
         return not isinstance(subject, Value) or self.tagger.values.is_stated(subject)
 
-    def clauses(
-        self, text: str, mentions: Sequence[Mention], unknown_columns: list[str]
-    ) -> Iterator[Clause]:
+    def clauses(self, text: str, mentions: Sequence[Mention]) -> Iterator[Clause]:
         for clause in clauses_of(self.tagger.tokens(text, mentions)):
-            clause.tokens = self._ranges.join(clause.tokens, unknown_columns)
+            clause.tokens = self._ranges.join(clause.tokens)
             self._mark_unknown_makers(clause, text)
             mark_topics(clause)
             yield clause
 
     def _read(self, message: Message) -> Meaning:
         meaning = Meaning(self.linker.link(message.content, message.labels))
-        clauses = list(self.clauses(message.content, meaning.mentions, meaning.unknown_columns))
+        clauses = list(self.clauses(message.content, meaning.mentions))
         meaning.language = _language_of(clauses)
+        if any(Tag.MEMORY in clause.tags for clause in clauses):
+            meaning.acts.add(Act.MEMORY)
+            clauses = [clause for clause in clauses if Tag.MEMORY not in clause.tags]
         statements = self._without_questions(clauses, meaning)
         groups, remarks = groups_and_remarks(statements)
         _settle_conditions(groups, statements)
         for clause in statements:
             meaning.acts.update(ACTS[tag] for tag in clause.tags & ACTS.keys())
             # "I loved X" is no request for love stories.
-            meaning.misleading += [(t.start, t.end) for t in clause.having(Tag.LIKE, Tag.DISLIKE, Tag.SCORN)]
+            meaning.misleading += [
+                (t.start, t.end)
+                for t in clause.having(Tag.LIKE, Tag.DISLIKE, Tag.SCORN, Tag.UNKNOWN_RANGE)
+            ]
+            meaning.unknown_columns += [own.meaning for own in clause.having(Tag.UNKNOWN_RANGE)]
             meaning.topics += [token.text for token in clause.having(Tag.WORD)]
             meaning.wishes += column_wishes(clause, stance_of(clause.tokens))
+            meaning.extreme = next((t.meaning for t in clause.having(Tag.EXTREME)), meaning.extreme)
+            meaning.is_of_another |= is_anothers_taste(clause)
+            if [token.text for token in clause.tokens] == ["whatever"]:
+                meaning.acts.add(Act.OPEN)
             if is_request(clause):
                 meaning.acts.add(Act.REQUEST)
             if clause.tags & {Tag.SUBJECT, Tag.OWN, Tag.WHAT, Tag.WHY, Tag.BE}:
@@ -140,7 +153,9 @@ class MessageReader:
         for clause in clauses:
             if question := question_in(clause, item, is_all=len(clauses) == 1):
                 meaning.question = question
-                meaning.misleading += [(token.start, token.end) for token in clause.having(Tag.VALUE)]
+                meaning.misleading += [
+                    (token.start, token.end) for token in clause.having(Tag.VALUE)
+                ]
                 meaning.opinions.append(Opinion(question.item, Stance.ASKED))
             else:
                 statements.append(clause)
@@ -154,7 +169,7 @@ class MessageReader:
         for group in groups:
             if group.is_of_items:
                 meaning.opinions += _opinions_of(group)
-                
+
                 continue
             stance = surroundings.stance_to(group)
             if stance in AGAINST or stance == Stance.DROPPED or Tag.TOLERATE in group.cues:
@@ -212,6 +227,10 @@ def _add_remark(clause: Clause, stance: Stance, meaning: Meaning, *, is_alone: b
     is_of_person = any(token.text in ("him", "her", "他", "她") for token in clause.tokens)
     if is_of_person and stance in (*AGAINST, Stance.DROPPED):
         meaning.wishes.insert(0, Wish((Column(is_person=True),), stance))
+    elif (
+        is_alone and stance in AGAINST and tags <= PLAIN_NO and not clause.tokens[0].text.isascii()
+    ):
+        meaning.acts.add(Act.NO)  # 不用了, 不行
     elif stance == Stance.DROPPED or Tag.REMOVE in tags:
         is_of_items = Tag.THEM in tags and Tag.EVERY not in tags
         if not is_of_items and not tags & {Tag.WORD, Tag.ANY, Tag.WHAT}:

@@ -30,6 +30,10 @@ def groups_and_remarks(
 def _stance_of_remark(clause: Clause) -> Stance | None:
     if Tag.NO in clause.tags:
         return Stance.REFUSED
+    if any(not token.text.isascii() for token in clause.having(Tag.WHAT)) or "什么" in {
+        t.text for t in clause.tokens
+    }:
+        return None  # 你觉得我会喜欢什么
     is_among_them = clause.tokens[-1].text == "which"  # "I don't mind which"
     if (clause.tokens[0].tag == Tag.WHAT or is_among_them) and Tag.COLUMN not in clause.tags:
         return None  # "what's the weather like"

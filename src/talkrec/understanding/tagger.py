@@ -27,6 +27,7 @@ MARK = re.compile(
     r"|(?P<and>、)|(?P<or>(?<!\bw)/)"
     r"|(?P<at_most><=|≤)|(?P<at_least>>=|≥|(?<=[\w\u3400-\u9fff])\+)|(?P<below><)|(?P<above>>)"
 )
+YOUNG_CHILD = re.compile(r"\b(?:[2-9]|10)[- ](?:year|yr)[- ]olds?\b")
 GLUED = re.compile(r"(?!ish)[a-z]")
 DIGITS = "一二三四五六七八九"
 TENTHS = re.compile(f"(?<=[分块])[{DIGITS[1:]}](?![{DIGITS}十百千])")  # 八分五
@@ -84,6 +85,7 @@ class Tagger:
             *(token(*own[2][:1], *own[:2], own[2][1]) for own in self.columns.words.matches(words)),
             *(own for own in covers if not own.meaning.is_whole),
             *(own for own in linked if own.tag != Tag.ITEM),
+            *self._young_children(folded),
             *self._amounts(folded),
             *(token(Tag.VALUE, *respelt) for respelt in self._respelt(words)),
             *(Token(Tag(m.lastgroup or ""), *m.span(), m[0]) for m in MARK.finditer(folded)),
@@ -121,6 +123,13 @@ class Tagger:
                     continue  # a typo is seldom in the first letter: "weather" is not "leather"
                 yield Token(Tag.VALUE, start, end, folded[start:end], Cover((value,)))
 
+    def _young_children(self, folded: str) -> Iterator[Token]:
+        """ "For my 6 year old" asks for what the catalogue has for children."""
+        cover = self.values.phrases.entries.get(("children",))
+        if cover and not self.columns.of_kind("age"):
+            for match in YOUNG_CHILD.finditer(folded):
+                yield Token(Tag.VALUE, *match.span(), match[0], cover._replace(is_everyday=False))
+
     def _amounts(self, folded: str) -> Iterator[Token]:
         for start, end, low, high, kind in numerals_in(folded):
             unit = Named(tuple(self.columns.of_kind(kind)), kind) if kind else None
@@ -129,15 +138,12 @@ class Tagger:
             elif following := NEXT_WORDS.match(folded, end):
                 words, pieces = split_words(following[0])
                 units = [own for own in self.columns.units.matches(words) if own[0] == 0]
-                # "3 years" counts something even where "year" is a column.
-                if units and (units[-1][2].columns or units[-1][2].kind in ("price", "rating")):
+                if units:
                     unit = units[-1][2]
                     end += len("".join(pieces[: 2 * units[-1][1] + 2]))
                     if tenths := TENTHS.match(folded, end):
                         low = high = low + (DIGITS.index(tenths[0]) + 1) / 10
                         end += 1
-                elif units:
-                    unit = Named(())
             if unit is None and GLUED.match(folded, end):
                 unit = Named(())  # "3am", "4x4"
             yield Token(Tag.AMOUNT, start, end, folded[start:end], Number(low, high, unit))

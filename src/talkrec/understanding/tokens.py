@@ -57,9 +57,13 @@ class Tag(StrEnum):
     WHAT = auto()
     WHY = auto()
     ABOUT = auto()
+    STOCK = auto()
+    MEMORY = auto()
     # Numbers, before `ranges` joins them.
     AMOUNT = auto()
+    UNKNOWN_RANGE = auto()  # a limit on a kind of number that the catalogue lacks
     DEGREE = auto()  # "cheap", "newer"
+    EXTREME = auto()  # "cheapest"
     GRATIS = auto()
     BELOW = auto()
     ABOVE = auto()

@@ -105,7 +105,10 @@ def column_wishes(clause: Clause, stance: Stance | None) -> Iterator[Wish]:
         if token.tag != Tag.COLUMN or not (names := token.meaning.columns):
             continue
         before = {own.tag for own in clause.tokens[max(place - 1, 0) : place]}
-        if Tag.SAME in before:
+        is_by_them = Tag.MORE in clause.tags and any(
+            own.text in ("he", "she") for own in clause.tokens
+        )
+        if Tag.SAME in before or (is_by_them and Tag.NOT not in clause.tags):
             yield Wish(
                 (Relative(names[0], 0),), Stance.REFUSED if stance in AGAINST else Stance.WANTED
             )

@@ -52,6 +52,7 @@ class Store:
         """`address` is a SQLite file or a URL. With none, nothing is kept on disk."""
         self.engine = open_database(address, create=create)
         dialect = sqlite if self.engine.dialect.name == "sqlite" else postgresql
+        self._claim = dialect.insert(entries).on_conflict_do_nothing().returning(entries.c.position)
         adding = dialect.insert(memories)
         changed = {name: adding.excluded[name] for name in ("stance", "conversation", "time")}
         self._remember = adding.on_conflict_do_update(index_elements=["owner", "key"], set_=changed)
@@ -97,10 +98,13 @@ class Store:
         ]
         try:
             with self.engine.begin() as connection:
-                connection.execute(insert(entries), rows)
+                if connection.execute(self._claim, rows[0]).first() is None:
+                    return False
+                for row in rows[1:]:
+                    connection.execute(insert(entries), row)
                 if user is not None:
                     self._learn(connection, user, lessons, conversation)
-        except IntegrityError:
+        except IntegrityError:  # it was erased meanwhile
             return False
         return True
 

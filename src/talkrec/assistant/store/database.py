@@ -1,5 +1,6 @@
 """Opens a SQLite or PostgreSQL database, and brings its tables up to date."""
 
+import re
 from pathlib import Path
 from sqlite3 import Connection as SqliteConnection
 
@@ -28,11 +29,15 @@ def open_database(address: str | Path | None, *, create: bool) -> Engine:
             _migrate(connection)
     except DBAPIError as error:
         cause = str(error.orig).strip().splitlines()[0]
-        raise TalkrecError(f"Cannot open the database {url}: {cause}") from error
+        raise TalkrecError(f"Cannot open the database {url.set(query={})}: {cause}") from error
     return engine
 
 
 def _url_of(address: str | Path | None) -> URL:
+    if isinstance(address, str) and "://" not in address and re.search(r"=|@|^\w{2,}:", address):
+        raise TalkrecError(
+            "The database must be a file name, or a URL: postgresql://USER@HOST/NAME."
+        )
     if address is None or "://" not in str(address):
         return URL.create("sqlite", database=None if address is None else str(address))
     try:
@@ -52,7 +57,8 @@ def _sqlite(url: URL, create: bool) -> Engine:
     if url.database and url.database != ":memory:" and not (path := Path(url.database)).exists():
         if not create:
             raise TalkrecError(f"There is no database at {path}. Name one with --db.")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        if not path.parent.is_dir():
+            raise TalkrecError(f"Cannot make the database {path}: its folder does not exist.")
         path.touch(0o600)
     # One connection: SQLite has one writer at a time, and a pool's queue is fairer than its own.
     engine = create_engine(

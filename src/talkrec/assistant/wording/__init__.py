@@ -14,6 +14,7 @@ from talkrec.data.conversation import ItemLabel
 from talkrec.models.base import SLOT
 from talkrec.understanding.columns import Columns
 from talkrec.understanding.meaning import Condition, Limit, Span, Value
+from talkrec.understanding.vocabulary import LANGUAGES
 
 FIELD = re.compile(r"\{(\w+)\}")
 
@@ -24,7 +25,7 @@ Text = list[str | int]
 class Wording:
     def __init__(self, catalog: Catalog, columns: Columns, language: str, seed: str = "") -> None:
         self._catalog, self._columns = catalog, columns
-        self.language = language if language == "zh" else "en"
+        self.language = language if language in LANGUAGES else "en"
         self._templates = _templates(self.language)
         self._random = Random(seed.encode(errors="replace"))
 
@@ -66,6 +67,12 @@ class Wording:
     def column(self, name: str) -> str:
         return str(self._templates["columns"].get(name, name.replace("_", " ")))
 
+    def limits(self, limits: Sequence[Limit]) -> str:
+        """Refusals come last, so that a "no" cannot seem to reach the others."""
+        return self.listed(
+            [self.limit(own) for own in sorted(limits, key=lambda own: not own.is_wanted)]
+        )
+
     def limit(self, limit: Limit) -> str:
         parts = [self.condition(condition) for condition in limit.conditions]
         if limit.is_wanted:
@@ -97,6 +104,11 @@ class Wording:
             name = self.column(column)
             is_flag = values == [name]
             yield name if is_flag else self.plain("fact", column=name, values=self.listed(values))
+
+
+def relax_endings() -> tuple[str, ...]:
+    """By which the tracker knows that a "yes" is leave to drop a limit."""
+    return tuple(_templates(language)["relax_ending"] for language in LANGUAGES)
 
 
 def number_text(number: float) -> str:

@@ -2,22 +2,19 @@
 
 import { words } from "./words.js";
 
-// A framed page may be denied storage. It then works until it is reloaded.
-function storage(name) {
-  try {
-    return window[name];
-  } catch {
-    return {};
-  }
-}
-
-const [tab, browser] = [storage("sessionStorage"), storage("localStorage")];
-
+// The token stays with this entry of the tab's history. A reload keeps it, and a page that is
+// opened without one, as after the shop's logout, has none.
 const given = new URLSearchParams(location.hash.slice(1)).get("token");
-if (given !== null) {
-  tab.talkrecCustomer = given;
-  history.replaceState(null, "", location.pathname + location.search);
-}
+const isReload = performance.getEntriesByType("navigation")[0]?.type === "reload";
+const customerToken = given ?? (isReload ? history.state?.token : null);
+history.replaceState({ token: customerToken }, "", location.pathname + location.search);
+
+// A framed page may be denied storage. A visitor is then forgotten at the next reload.
+let browser = {};
+try {
+  browser = localStorage;
+} catch {}
+
 addEventListener("hashchange", () => location.reload());
 
 function visitorToken() {
@@ -27,7 +24,7 @@ function visitorToken() {
 }
 
 export async function call(method, path, body) {
-  const headers = { Authorization: `Bearer ${tab.talkrecCustomer || visitorToken()}` };
+  const headers = { Authorization: `Bearer ${customerToken || visitorToken()}` };
   if (body) headers["Content-Type"] = "application/json";
   let response;
   try {
@@ -37,5 +34,6 @@ export async function call(method, path, body) {
   }
   const answer = await response.json().catch(() => null);
   if (response.ok) return answer;
+  if (response.status === 401) throw new Error(words.signedOut);
   throw Object.assign(new Error(answer?.error?.message ?? words.offline), { status: response.status });
 }

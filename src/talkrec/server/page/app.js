@@ -68,14 +68,18 @@ function say(content) {
       showUnderstood(turn);
     } catch (error) {
       bubble.remove();
+      if (error.status === 404 && conversation) {
+        showConversation(null); // it was erased elsewhere
+        return say(content);
+      }
       input.value ||= content;
-      if (error.status === 404) conversation = null;
       throw error;
     }
   });
 }
 
-function giveFeedback(item, feedback) {
+function giveFeedback(item, feedback, isPressed) {
+  if (isPressed) return withdraw(`item:${item}`);
   act(async () => showUnderstood(await call("POST", `${conversation}/feedback`, { item, feedback })));
 }
 

@@ -43,7 +43,8 @@ function card(item, onFeedback) {
     .slice(0, FACTS_SHOWN)
     .map(([name, values]) => factText(name.replaceAll("_", " "), values));
   const buttons = Object.entries(FEEDBACK).map(([feedback, kind]) => {
-    const button = element("button", { onclick: () => onFeedback(item.id, feedback) }, words[feedback]);
+    const button = element("button", {}, words[feedback]);
+    button.onclick = () => onFeedback(item.id, feedback, button.ariaPressed === "true");
     Object.assign(button.dataset, { key: `item:${item.id}`, kind });
     Object.assign(button, { ariaLabel: `${words[feedback]}: ${item.title}`, ariaPressed: "false" });
     return button;
@@ -60,12 +61,13 @@ function card(item, onFeedback) {
 }
 
 function factText(name, values) {
-  return isNaN(values[0]) || name === "year" ? values.slice(0, 2).join(", ") : `${name} ${values[0]}`;
+  return isNaN(values[0]) || name === "year" ? values.slice(0, 3).join(", ") : `${name} ${values[0]}`;
 }
 
 function path({ steps, reason }) {
   const parts = steps.map((text, place) => element("span", { className: place % 2 ? "edge" : "node" }, text));
-  return element("div", { className: "path", role: "img", ariaLabel: reason, title: reason }, ...parts);
+  return element("div", { className: "path", role: "img", ariaLabel: reason, title: reason },
+    element("small", {}, words.why), ...parts);
 }
 
 export function chip({ kind, label }, onRemove) {

@@ -20,6 +20,8 @@ const WORDS = {
     confirmErase: "Erase your memory and all your conversations?",
     close: "Close",
     offline: "The service cannot be reached. Try again.",
+    signedOut: "Your sign-in has run out. Open this page from the shop again.",
+    why: "Why",
     kinds: {
       wanted: "Must be", refused: "Rule", preferred: "Prefers", liked: "Liked",
       disliked: "Disliked", seen: "Seen", accepted: "Chose", asked: "Asked about",
@@ -45,6 +47,8 @@ const WORDS = {
     confirmErase: "清除你的记忆和所有对话？",
     close: "关闭",
     offline: "连接不上服务，请重试。",
+    signedOut: "登录已过期，请从商店重新打开本页。",
+    why: "理由",
     kinds: {
       wanted: "必须", refused: "排除", preferred: "偏好", liked: "喜欢", disliked: "不喜欢",
       seen: "已了解", accepted: "已选", asked: "问过", named: "提过", offered: "推荐过",
