@@ -135,12 +135,15 @@ def test_limits_on_length(films, store, monkeypatch):
 def test_training_on_the_export_learns_likes_and_not_dislikes(films, store, tmp_path):
     for user in "abc":
         chat = films.chat(user, db=store)
-        liked, disliked, _ = chat.say("a western").items
+        liked, disliked, undone = chat.say("a western").items
+        chat.feedback(undone.id, "like")
+        chat.withdraw(f"item:{undone.id}")
         chat.feedback(liked.id, "like")
         chat.feedback(disliked.id, "dislike")
     records = list(exported(films, store))
     mentions = [mention for message in records[0]["messages"] for mention in message["mentions"]]
     assert {"id": liked.id, "liked": True} in mentions
+    assert not any("liked" in own for own in mentions if own["id"] == undone.id)
     assert [own for own in mentions if own["id"] == disliked.id] == [
         {"id": disliked.id, "liked": False}
     ]

@@ -11,7 +11,7 @@ from talkrec.understanding.meaning import AGAINST, Condition, Meaning, Stance
 ITEM_KEY, VALUE_KEY = "item:", "value:"
 TASTES = (Stance.LIKED, Stance.DISLIKED)
 # A stance gives way only to one that says at least as much.
-WEIGHTS = {Stance.OFFERED: 0, Stance.NAMED: 1, Stance.ASKED: 2, Stance.SEEN: 3}
+WEIGHTS = {Stance.OFFERED: 0, Stance.DROPPED: 0.5, Stance.NAMED: 1, Stance.ASKED: 2, Stance.SEEN: 3}
 FULL_WEIGHT = 4
 
 
@@ -97,8 +97,12 @@ class State:
 
     @property
     def unwanted_items(self) -> frozenset[int]:
-        stances = self.remembered | {i: s for i, s in self.stances.items() if s not in WEIGHTS}
-        return frozenset(item for item, stance in stances.items() if stance in AGAINST)
+        """Those that the model is not shown."""
+        firm = {i: s for i, s in self.stances.items() if s not in WEIGHTS or s == Stance.DROPPED}
+        stances = self.remembered | firm
+        return frozenset(
+            item for item, stance in stances.items() if stance in (*AGAINST, Stance.DROPPED)
+        )
 
     @property
     def spent_items(self) -> Iterable[int]:

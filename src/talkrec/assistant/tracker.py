@@ -99,7 +99,7 @@ class Tracker:
         state.latest = Meaning()
         if key.startswith(ITEM_KEY):
             if (row := self.catalog.row_of.get(key.removeprefix(ITEM_KEY))) in state.stances:
-                state.stances[row] = Stance.REFUSED  # no longer a lead, and no longer a dislike
+                state.stances[row] = Stance.DROPPED  # no longer a lead, and no longer a dislike
                 state.seen.discard(row)
                 state.lessons[key] = None
             return
@@ -113,7 +113,7 @@ class Tracker:
             limits.firm, limits.leanings, state.asked = [], [], []
             state.start, state.questions, state.shown = len(state.said), 0, ()
             state.stances |= dict.fromkeys(
-                (i for i, s in state.stances.items() if s != Stance.DISLIKED), Stance.REFUSED
+                (i for i, s in state.stances.items() if s not in AGAINST), Stance.DROPPED
             )
         state.answered = state.prompt
         wishes, opinions = self._as_answer(state, meaning)

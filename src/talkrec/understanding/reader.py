@@ -14,6 +14,7 @@ from talkrec.understanding.clauses import (
     LIMITING,
     NAMES,
     PRONOUNS,
+    TARGETS,
     Clause,
     clauses_of,
     mark_topics,
@@ -37,7 +38,7 @@ from talkrec.understanding.ranges import RangeReader
 from talkrec.understanding.remarks import groups_and_remarks
 from talkrec.understanding.stances import stance_of
 from talkrec.understanding.tagger import Tagger
-from talkrec.understanding.tokens import Tag
+from talkrec.understanding.tokens import Tag, Token
 from talkrec.understanding.values import Cover
 from talkrec.understanding.wishes import column_wishes, reconciled, role_refusals, wishes_of
 
@@ -96,30 +97,11 @@ class MessageReader:
         meaning = Meaning(self.linker.link(message.content, message.labels))
         clauses = list(self.clauses(message.content, meaning.mentions))
         meaning.language = _language_of(clauses)
-        if any(Tag.MEMORY in clause.tags for clause in clauses):
-            meaning.acts.add(Act.MEMORY)
-            clauses = [clause for clause in clauses if Tag.MEMORY not in clause.tags]
         statements = self._without_questions(clauses, meaning)
         groups, remarks = groups_and_remarks(statements)
         _settle_conditions(groups, statements)
         for clause in statements:
-            meaning.acts.update(ACTS[tag] for tag in clause.tags & ACTS.keys())
-            # "I loved X" is no request for love stories.
-            meaning.misleading += [
-                (t.start, t.end)
-                for t in clause.having(Tag.LIKE, Tag.DISLIKE, Tag.SCORN, Tag.UNKNOWN_RANGE)
-            ]
-            meaning.unknown_columns += [own.meaning for own in clause.having(Tag.UNKNOWN_RANGE)]
-            meaning.topics += [token.text for token in clause.having(Tag.WORD)]
-            meaning.wishes += column_wishes(clause, stance_of(clause.tokens))
-            meaning.extreme = next((t.meaning for t in clause.having(Tag.EXTREME)), meaning.extreme)
-            meaning.is_of_another |= is_anothers_taste(clause)
-            if [token.text for token in clause.tokens] == ["whatever"]:
-                meaning.acts.add(Act.OPEN)
-            if is_request(clause):
-                meaning.acts.add(Act.REQUEST)
-            if clause.tags & {Tag.SUBJECT, Tag.OWN, Tag.WHAT, Tag.WHY, Tag.BE}:
-                meaning.acts.add(Act.CHATTER)
+            _add_clause(clause, meaning)
         self._add_groups(groups, statements, meaning)
         _firm_up_likes(statements, meaning)
         for clause, stance in remarks:
@@ -151,11 +133,11 @@ class MessageReader:
         statements = []
         item: int | Reference = Reference()
         for clause in clauses:
-            if question := question_in(clause, item, is_all=len(clauses) == 1):
+            if Tag.MEMORY in clause.tags and not clause.tags & TARGETS:
+                meaning.acts.add(Act.MEMORY)
+            elif question := question_in(clause, item, is_all=len(clauses) == 1):
                 meaning.question = question
-                meaning.misleading += [
-                    (token.start, token.end) for token in clause.having(Tag.VALUE)
-                ]
+                meaning.misleading += _spans(clause.having(Tag.VALUE))
                 meaning.opinions.append(Opinion(question.item, Stance.ASKED))
             else:
                 statements.append(clause)
@@ -169,14 +151,35 @@ class MessageReader:
         for group in groups:
             if group.is_of_items:
                 meaning.opinions += _opinions_of(group)
-
                 continue
             stance = surroundings.stance_to(group)
             if stance in AGAINST or stance == Stance.DROPPED or Tag.TOLERATE in group.cues:
-                meaning.misleading += [(target.start, target.end) for target in group.targets]
+                meaning.misleading += _spans(group.targets)
             if stance not in (Stance.NAMED, Stance.SEEN):
                 wishes += wishes_of(group, stance, self.columns)
         meaning.wishes += [*reconciled(wishes), *role_refusals(clauses)]
+
+
+def _add_clause(clause: Clause, meaning: Meaning) -> None:
+    """What a clause says whatever its neighbours do."""
+    meaning.acts.update(ACTS[tag] for tag in clause.tags & ACTS.keys())
+    if [token.text for token in clause.tokens] == ["whatever"]:
+        meaning.acts.add(Act.OPEN)
+    if is_request(clause):
+        meaning.acts.add(Act.REQUEST)
+    if clause.tags & {Tag.SUBJECT, Tag.OWN, Tag.WHAT, Tag.WHY, Tag.BE}:
+        meaning.acts.add(Act.CHATTER)
+    # "I loved X" is no request for love stories.
+    meaning.misleading += _spans(clause.having(Tag.LIKE, Tag.DISLIKE, Tag.SCORN, Tag.UNKNOWN_RANGE))
+    meaning.unknown_columns += [token.meaning for token in clause.having(Tag.UNKNOWN_RANGE)]
+    meaning.topics += [token.text for token in clause.having(Tag.WORD)]
+    meaning.wishes += column_wishes(clause, stance_of(clause.tokens))
+    meaning.extreme = next((own.meaning for own in clause.having(Tag.EXTREME)), meaning.extreme)
+    meaning.is_of_another |= is_anothers_taste(clause)
+
+
+def _spans(tokens: Sequence[Token]) -> list[tuple[int, int]]:
+    return [(token.start, token.end) for token in tokens]
 
 
 def _language_of(clauses: list[Clause]) -> str | None:
@@ -239,13 +242,12 @@ def _add_remark(clause: Clause, stance: Stance, meaning: Meaning, *, is_alone: b
         meaning.acts.add(Act.YES if Tag.FINE in tags else Act.OPEN)
     elif tags & PRONOUNS or is_alone or stance in (Stance.SEEN, Stance.ACCEPTED):
         is_plural = bool(tags & {Tag.THEM, Tag.EVERY}) or (stance in AGAINST and Tag.IT not in tags)
-        reference, span = (
-            Reference(None, is_plural),
-            (clause.tokens[0].start, clause.tokens[-1].end),
-        )
+        reference = Reference(None, is_plural)
         if Tag.SEEN in tags and Tag.NOT not in tags:
             meaning.opinions.append(Opinion(reference, Stance.SEEN))
-        meaning.opinions.append(Opinion(reference, stance, *span))
+        meaning.opinions.append(
+            Opinion(reference, stance, clause.tokens[0].start, clause.tokens[-1].end)
+        )
 
 
 def _given_opinions(labels: Sequence[ItemLabel]) -> Iterator[Opinion]:
