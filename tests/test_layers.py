@@ -9,8 +9,8 @@ from torch.testing import assert_close
 from torch_geometric.nn import FastRGCNConv, RGCNConv
 
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
-from talkrec.models.graph_recommender import Batch
 from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation, binary_cross_entropy
+from talkrec.models.neural_recommender import Batch
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
 from talkrec.nn.losses import cross_entropy
@@ -130,5 +130,5 @@ def test_the_gate_by_hand():
     network = KGSFNetwork(entities, words, KGSFConfig(dim=1), num_items=2)
     network.gate.weight.data.zero_()
     network.gate.bias.data.fill_(math.log(3))
-    scores = network.scores(Batch(Bags.of([[2]]), Bags.of([[0]]), Bags.of([])))
+    scores = network.scores(Batch(Bags.of([[2]]), Bags.of([[0]]), Bags.of([]), Bags.of([])))
     assert scores[0].tolist() == pytest.approx([7, 14])  # the taste is 3/4 * 8 + 1/4 * 4

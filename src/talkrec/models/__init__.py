@@ -13,8 +13,11 @@ DEFAULT_MODEL = "hybrid"
 BUILT_IN = {
     "hybrid": "talkrec.models.hybrid.model:Hybrid",
     "popularity": "talkrec.models.popularity:Popularity",
+    "autorec": "talkrec.models.autorec:AutoRec",
+    "textcnn": "talkrec.models.textcnn:TextCNN",
     "kbrd": "talkrec.models.kbrd:KBRD",
     "kgsf": "talkrec.models.kgsf:KGSF",
+    "pcr": "talkrec.models.pcr:PCR",
 }
 
 

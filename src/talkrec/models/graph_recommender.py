@@ -1,32 +1,20 @@
-"""What KBRD and KGSF share: the entity graph, the examples, and the recommendation stage."""
+"""What KBRD, KGSF and PCR share: the R-GCN over the entity graph."""
 
-from abc import abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import replace
-from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
-from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
-from torch import Tensor, nn
+from pydantic import Field, NonNegativeInt
 
-from talkrec.data.context import Context, Example, examples_of
-from talkrec.data.conversation import Role
-from talkrec.models.base import Scorer, TrainingData
-from talkrec.models.stages import GradientStage, Place, Runner, State
+from talkrec.models.base import TrainingData
+from talkrec.models.neural_recommender import NeuralRecommender, TrainingConfig
+from talkrec.models.stages import Runner
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
-from talkrec.nn.losses import cross_entropy
 from talkrec.nn.sparse import Indices
-from talkrec.options import Options
-
-MIN_STEPS_AN_EPOCH = 24
-VALIDATION_BATCH = 2048
 
 
-class GraphRecommenderConfig(Options):
+class GraphRecommenderConfig(TrainingConfig):
     dim: Annotated[int, Field(ge=1, le=4096)] = 128
     """Width of the node vectors."""
     bases: Annotated[int, Field(ge=1, le=128)] = 4
@@ -35,105 +23,18 @@ class GraphRecommenderConfig(Options):
     """How a node joins its neighbours under one relation."""
     min_relation_triples: NonNegativeInt = 0
     """Relations with fewer triples are dropped."""
-    targets: Literal["assistant", "both"] = "both"
-    """Whose turns give training targets."""
-    epochs: PositiveInt = 3
-    """The most passes over the training chats."""
-    patience: PositiveInt = 1
-    """Epochs without a better validation score before training stops."""
-    stop_on: Literal["recall", "loss"] = "recall"
-    """The validation score: Recall@1 + Recall@50, or the cross-entropy."""
-    batch_size: PositiveInt = 1024
-    """Turns in a step. Small datasets get smaller batches, so that an epoch has enough steps."""
-    learning_rate: PositiveFloat = 3e-3
-    """Adam's step size."""
-    amsgrad: bool = False
-    """Use Adam's AMSGrad variant."""
-    clip_norm: PositiveFloat | None = None
-    """The largest gradient norm."""
-    catch_up_epochs: NonNegativeInt = 1
-    """Last passes over the validation chats and as many of the latest training chats."""
 
 
-class Batch(NamedTuple):
-    entities: Bags
-    words: Bags
-    targets: Bags
+class GraphRecommender(NeuralRecommender):
+    """Its network's graph encoders are direct children, which become plain tables once trained."""
 
-    def select(self, examples: Indices) -> "Batch":
-        return Batch(*(bags.select(examples) for bags in self))
-
-
-class GraphNetwork(nn.Module):
-    """Called on a batch, it gives each turn's loss. Graph encoders are its direct children."""
-
-    @abstractmethod
-    def scores(self, batch: Batch) -> Tensor:
-        """[turns, items]"""
-
-
-class GraphRecommender(Scorer):
     config: GraphRecommenderConfig
-    network: GraphNetwork
-
-    @abstractmethod
-    def build(self, batch: Batch, data: TrainingData) -> tuple[GraphNetwork, Batch]:
-        """A network to train on these examples, and the examples in its own node numbers."""
-
-    @abstractmethod
-    def rebuild(self, weights: dict[str, Tensor]) -> GraphNetwork:
-        """A network of the shape of a trained one, to load these weights into."""
-
-    def words_in(self, context: Context) -> Sequence[int]:
-        return ()
-
-    def pretrain(self, batch: Batch, examples: Indices, runner: Runner) -> None:
-        """Stages that come before the recommendation stage."""
-
-    @property
-    def learns_from_valid(self) -> bool:
-        return self.config.catch_up_epochs > 0
 
     def fit(self, data: TrainingData, runner: Runner) -> None:
-        config = self.config
-        roles: tuple[Role, ...] = (
-            ("assistant",) if config.targets == "assistant" else ("assistant", "user")
-        )
-        examples = examples_of([*data.train, *data.valid], roles)
-        chats = np.array([example.conversation for example in examples])
-        train = np.flatnonzero(chats < len(data.train))
-        is_assistant = np.array([example.role == "assistant" for example in examples])
-        valid = np.flatnonzero((chats >= len(data.train)) & is_assistant)
-        self.network, batch = self.build(self.batch_of(examples), data)
-
-        self.pretrain(batch, train, runner)
-        validate = partial(self._validate, batch, valid) if len(valid) else None
-        stage = self.stage("recommend", self.network, batch, train, config.epochs)
-        runner.descend(replace(stage, validate=validate, patience=config.patience))
-        if config.catch_up_epochs and data.valid:
-            latest = np.flatnonzero(chats >= len(data.train) - len(data.valid))
-            stage = self.stage("catch up", self.network, batch, latest, config.catch_up_epochs)
-            runner.descend(replace(stage, decay=True))
+        super().fit(data, runner)
         for name, child in self.network.named_children():
             if isinstance(child, RelationalEncoder | WordEncoder):
                 setattr(self.network, name, FixedVectors(child.all_nodes()))
-
-    def stage(
-        self, name: str, network: nn.Module, batch: Batch, examples: Indices, epochs: int
-    ) -> GradientStage:
-        config = self.config
-        return GradientStage(
-            name=name,
-            network=network,
-            examples=examples,
-            batch=batch.select,
-            optimizer=partial(
-                torch.optim.Adam, lr=config.learning_rate, amsgrad=config.amsgrad, fused=True
-            ),
-            epochs=epochs,
-            batch_size=min(config.batch_size, len(examples) // MIN_STEPS_AN_EPOCH + 1),
-            clip_norm=config.clip_norm,
-        )
 
     def entity_encoder(self, entities: Bags) -> tuple[RelationalEncoder, Bags]:
         """An encoder of the items and the mentioned entities. Items keep their numbers."""
@@ -145,39 +46,6 @@ class GraphRecommender(Scorer):
         nodes, entities = renumbered(entities, always=np.arange(graph.num_items))
         mean = config.normalisation == "mean"
         return RelationalEncoder(edges, nodes, config.dim, config.bases, mean), entities
-
-    def state(self) -> State:
-        return {name: weights.numpy() for name, weights in self.network.state_dict().items()}
-
-    def restore(self, state: State) -> None:
-        weights = {k: torch.from_numpy(v) for k, v in state.items() if isinstance(v, np.ndarray)}
-        self.network = self.rebuild(weights)
-        self.network.load_state_dict(weights)
-
-    @torch.inference_mode()
-    def score(self, contexts: Sequence[Context]) -> NDArray[np.float32]:
-        return self.network.scores(self._batch(contexts, ())).numpy()
-
-    def batch_of(self, examples: Sequence[Example]) -> Batch:
-        return self._batch([e.context for e in examples], (e.targets for e in examples))
-
-    def _batch(self, contexts: Sequence[Context], targets: Iterable[Sequence[int]]) -> Batch:
-        entities = Bags.of(context.nodes for context in contexts)
-        return Batch(entities, Bags.of(map(self.words_in, contexts)), Bags.of(targets))
-
-    def _validate(self, batch: Batch, examples: Indices, place: Place) -> float:
-        total = count = 0.0
-        for start in range(0, len(examples), VALIDATION_BATCH):
-            turns = place(batch.select(examples[start : start + VALIDATION_BATCH]))
-            scores, targets = self.network.scores(turns), turns.targets
-            if self.config.stop_on == "loss":
-                total -= float(cross_entropy(scores, targets).sum())
-            else:
-                best = scores.topk(min(50, scores.shape[1])).indices[targets.owners]
-                hits = best == targets.values[:, None]  # [targets, 50]
-                total += float(hits[:, 0].sum() + hits.sum())
-            count += len(targets.values)
-        return total / count
 
 
 def renumbered(bags: Bags, always: Indices) -> tuple[Indices, Bags]:

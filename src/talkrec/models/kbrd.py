@@ -1,21 +1,21 @@
 """KBRD's recommender (Chen et al., EMNLP 2019)."""
 
+from typing import ClassVar
+
 import torch
 from torch import Tensor, nn
 
 from talkrec.models.base import TrainingData
 from talkrec.models.graph_recommender import (
-    Batch,
-    GraphNetwork,
     GraphRecommender,
     GraphRecommenderConfig,
 )
+from talkrec.models.neural_recommender import Batch, ScoringNetwork
 from talkrec.nn.graph_encoders import FixedVectors
-from talkrec.nn.losses import cross_entropy
 from talkrec.nn.pooling import AttentionPool, rows_in
 
 
-class KBRDNetwork(GraphNetwork):
+class KBRDNetwork(ScoringNetwork):
     """`t_u = Pool(N[E_c])`; scores are `N t_u + b`, over the items alone."""
 
     def __init__(self, entities: nn.Module, dim: int, num_items: int) -> None:
@@ -27,17 +27,16 @@ class KBRDNetwork(GraphNetwork):
     def scores(self, batch: Batch) -> Tensor:
         nodes = self.entities()
         # With nothing named, the taste is zero and the bias ranks alone.
-        taste = self.pool(rows_in(nodes), batch.entities)
-        return torch.addmm(self.item_bias, taste, nodes[: len(self.item_bias)].T)
+        return torch.addmm(self.item_bias, self.taste(nodes, batch), nodes[: len(self.item_bias)].T)
 
-    def forward(self, batch: Batch) -> Tensor:
-        return cross_entropy(self.scores(batch), batch.targets)
+    def taste(self, nodes: Tensor, batch: Batch) -> Tensor:
+        return self.pool(rows_in(nodes), batch.entities)
 
 
 class KBRD(GraphRecommender):
     """KBRD: pools the R-GCN vectors of the items and entities named so far."""
 
-    Config = GraphRecommenderConfig
+    Config: ClassVar[type[GraphRecommenderConfig]] = GraphRecommenderConfig
     presets = {  # noqa: RUF012
         "paper": {
             "bases": 8,
@@ -52,11 +51,12 @@ class KBRD(GraphRecommender):
         }
     }
 
-    def build(self, batch: Batch, data: TrainingData) -> tuple[GraphNetwork, Batch]:
+    def build(self, batch: Batch, data: TrainingData) -> tuple[ScoringNetwork, Batch]:
         encoder, entities = self.entity_encoder(batch.entities)
-        network = KBRDNetwork(encoder, self.config.dim, self.graph.num_items)
-        return network, batch._replace(entities=entities)
+        return self.network_on(encoder), batch._replace(entities=entities)
 
-    def rebuild(self, weights: dict[str, Tensor]) -> GraphNetwork:
-        vectors = FixedVectors(weights["entities.vectors"])
-        return KBRDNetwork(vectors, self.config.dim, self.graph.num_items)
+    def rebuild(self, weights: dict[str, Tensor]) -> ScoringNetwork:
+        return self.network_on(FixedVectors(weights["entities.vectors"]))
+
+    def network_on(self, entities: nn.Module) -> KBRDNetwork:
+        return KBRDNetwork(entities, self.config.dim, self.graph.num_items)

@@ -12,12 +12,11 @@ from torch import Tensor, nn
 from talkrec.data.context import Context, Turn, shared_words
 from talkrec.models.base import TrainingData
 from talkrec.models.graph_recommender import (
-    Batch,
-    GraphNetwork,
     GraphRecommender,
     GraphRecommenderConfig,
     renumbered,
 )
+from talkrec.models.neural_recommender import Batch, ScoringNetwork
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder
@@ -75,7 +74,7 @@ class MutualInformation(nn.Module):
         return (squares - 2 * entities.total(own.sum(1)) + named) * (named > 0) / self.mean_entities
 
 
-class KGSFNetwork(GraphNetwork):
+class KGSFNetwork(ScoringNetwork):
     """A gate mixes the pooled words `v` and the pooled entities `n` into the user's taste."""
 
     def __init__(
@@ -168,7 +167,7 @@ class KGSF(GraphRecommender):
         lexicon = lexicon_of(self.language)
         self._use_words(["", *sorted({t for t in terms if t and not lexicon.is_function_word(t)})])
 
-    def build(self, batch: Batch, data: TrainingData) -> tuple[GraphNetwork, Batch]:
+    def build(self, batch: Batch, data: TrainingData) -> tuple[ScoringNetwork, Batch]:
         config = self.config
         entity_encoder, entities = self.entity_encoder(batch.entities)
         # Word 0 is in no text. It keeps the tables from being empty.
@@ -180,7 +179,7 @@ class KGSF(GraphRecommender):
         mean_entities = max(len(entities.values) / len(entities.offsets), 1)
         self._alignment = MutualInformation(config, len(entity_encoder.targets), mean_entities)
         network.alignment = self._alignment if config.mim_weight else None
-        return network, Batch(entities, words, batch.targets)
+        return network, batch._replace(entities=entities, words=words)
 
     def pretrain(self, batch: Batch, examples: Indices, runner: Runner) -> None:
         if epochs := self.config.mim_epochs:
@@ -209,7 +208,7 @@ class KGSF(GraphRecommender):
         self._use_words(state["vocabulary"])
         super().restore(state)
 
-    def rebuild(self, weights: dict[str, Tensor]) -> GraphNetwork:
+    def rebuild(self, weights: dict[str, Tensor]) -> ScoringNetwork:
         entities, words = (FixedVectors(weights[f"{n}.vectors"]) for n in ("entities", "words"))
         return KGSFNetwork(entities, words, self.config, self.graph.num_items)
 

@@ -29,6 +29,12 @@ class Bags(NamedTuple):
     def of_ranges(cls, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Self:
         return cls._of_sizes(spans(starts, ends - starts), ends - starts)
 
+    @classmethod
+    def one_each(cls, count: int, device: torch.device) -> Self:
+        """Bag `n` holds `n`."""
+        numbers = torch.arange(count, device=device)
+        return cls(numbers, numbers, numbers)
+
     def sizes(self) -> Tensor:
         return self.offsets.diff(append=self.offsets.new_tensor([len(self.values)]))
 
@@ -38,6 +44,26 @@ class Bags(NamedTuple):
 
     def select(self, bags: NDArray[np.int64]) -> Self:
         return self._of_sizes(self.values.numpy()[self.entries(bags)], self.sizes().numpy()[bags])
+
+    def only(self, is_kept: Tensor) -> Self:
+        """With the other bags emptied."""
+        kept, sizes = is_kept[self.owners], self.sizes() * is_kept
+        return type(self)(self.values[kept], self.owners[kept], sizes.cumsum(0) - sizes)
+
+    def joined(self, other: "Bags") -> Self:
+        """Each bag with the entries of its counterpart added."""
+        owners, order = torch.cat([self.owners, other.owners]).sort(stable=True)
+        values = torch.cat([self.values, other.values])[order]
+        return type(self)(values, owners, self.offsets + other.offsets)
+
+    def padded(self) -> tuple[Tensor, Tensor]:
+        """[filled bags, longest]: the values, with zeros after them, and which are real."""
+        sizes = self.sizes()
+        longest = int(sizes.max()) if len(sizes) else 0
+        is_real = torch.arange(longest, device=sizes.device) < sizes[sizes > 0, None]
+        return torch.zeros_like(is_real, dtype=torch.int64).masked_scatter(
+            is_real, self.values
+        ), is_real
 
     def weighted_sum(self, table: Tensor, weights: Tensor) -> Tensor:
         """[bags, dim]: the weighted sum of the rows of `table` that each bag names."""
