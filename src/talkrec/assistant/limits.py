@@ -107,7 +107,7 @@ class Limits:
                 return Span(span.column, *ends)
             is_unlikely = guess and not self._columns.is_plausible(guess.column, number)
             is_change = is_free and (is_correction or is_unlikely)
-            if guess and is_change and math.isinf(guess.low) == math.isinf(span.low):
+            if guess and is_change:
                 return guess if guess.column == "year" else guess._replace(column=span.column)
         return guess
 

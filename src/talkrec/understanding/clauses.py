@@ -19,18 +19,8 @@ TAKING_OBJECT = {Tag.SEEN, Tag.USE, Tag.LIKE}
 BREAKS = {Tag.STOP, Tag.COMMA, Tag.BUT, Tag.PROVIDED}
 # A subject after one of these goes on with the clause: "not the one he did with her".
 HEDGES = {
-    "think",
-    "believe",
-    "sure",
-    "that",
-    "if",
-    "the one",
-    "ones",
-    "anything",
-    "nothing",
-    "what",
-    "did",
-    "has",
+    *("think", "believe", "sure", "that", "if", "did", "has"),
+    *("the one", "ones", "anything", "nothing", "what", "where"),
 }
 AFTER_INTERJECTION = {
     *(Tag.SUBJECT, Tag.FOR, Tag.ONLY, Tag.INSTEAD, Tag.NOT, Tag.WHAT, Tag.BE, Tag.PAST),
@@ -140,7 +130,9 @@ def _settle(token: Token, before: list[Token], following: Token | None) -> None:
         case Tag.VALUE if last == Tag.OWN and token.meaning.is_everyday:
             token.tag = Tag.SMALL_WORD  # "my family"
         case Tag.AWAY:
-            is_split_verb = last in TARGETS | PRONOUNS and any(o.tag == Tag.PUT for o in before)
+            is_split_verb = last in {*TARGETS, *PRONOUNS, Tag.ME} and any(
+                o.tag == Tag.PUT for o in before
+            )
             token.tag = Tag.REFUSE if is_split_verb else Tag.SMALL_WORD
         case Tag.ONLY if token.text == "just" and upcoming in (Tag.SMALL_WORD, Tag.WORD, Tag.SEEN):
             token.tag = Tag.SMALL_WORD  # "just got back"
@@ -208,7 +200,9 @@ def _opens_clause(token: Token, before: list[Token], following: Token | None) ->
     since = {own.tag for own in before[(target or 0) + 1 :]}
     if token.tag == Tag.AND:
         goes_on = following is not None and following.tag in (Tag.WANT, Tag.FOR, Tag.ONLY)
-        is_judged = target is not None and bool(since & (VERDICTS | {Tag.NOT}))
+        named = max((n for n, own in enumerate(before) if own.tag in TARGETS), default=target)
+        verdicts = {own.tag for own in before[(named or 0) + 1 :]} & (VERDICTS | {Tag.NOT})
+        is_judged = target is not None and bool(verdicts)
         is_negative = any(own.tag in (*REJECTING, Tag.REMOVE, Tag.DROP) for own in before)
         return is_judged or (goes_on and is_negative)
     # "Horror is fine no comedy": a verdict that looks back closes its clause.

@@ -56,7 +56,7 @@ class Columns:
         self._units: dict[Phrase, Named] = {}
         for kind_name, kind in vocabulary().kinds.items():
             own = [n for n in names if (n in self.numbers) == bool(kind.units) and _is_of(n, kind)]
-            own = [name for name in own if name not in self.kinds]
+            own = [name for name in own if name not in self.kinds and _has_unit_of(name, kind)]
             self.kinds |= dict.fromkeys(own, kind_name)
             self._add_kind(kind_name, kind, tuple(sorted(own, key=lambda n: "total" not in n)))
         self._add_own_names(names)
@@ -154,6 +154,13 @@ def _is_flag(graph: Graph, kind: int) -> bool:
     """A yes-or-no column has its own name as its one value, and is understood as that value."""
     node = graph.tails[np.argmax(graph.kinds == kind)]
     return graph.name(node) == graph.relations[kind].replace("_", " ")
+
+
+def _has_unit_of(column: str, kind: Kind) -> bool:
+    """False if its name ends in a unit that only other kinds have: 净含量_ml is no weight."""
+    ending = tuple(words_of(column.rpartition("_")[2])) if "_" in column else ()
+    is_unit = any(ending in other.units for other in vocabulary().kinds.values())
+    return not is_unit or ending in kind.units or kind is vocabulary().kinds["price"]
 
 
 def _is_of(column: str, kind: Kind) -> bool:

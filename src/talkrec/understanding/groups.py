@@ -111,6 +111,8 @@ def _inherits(group: Group, words: list[Token], target: Token) -> bool:
     if Tag.INSTEAD in group.cues and Tag.OR not in tags and tags & {Tag.FOR, Tag.TO}:
         return False  # "swap Asimov for Le Guin"
     if group.stance in AGAINST and Tag.OR not in tags and not group.is_of_items:
+        if words[-1:] and words[-1].text in ("a", "an") and words[0].text in ("with", "through"):
+            return True  # "none with a hot tub"
         # "No horror under $10" and "no nuts for dinner" refuse only the first.
         return Tag.FOR not in tags and target.tag == Tag.VALUE == group.targets[-1].tag
     return True
@@ -215,6 +217,8 @@ def _continues_list(group: Group, more: Group, following: Clause | None) -> bool
         is_list &= (
             group.links[-1] <= LIST_WORDS - {Tag.FILLER} | {Tag.COMMA} or len(group.targets) == 1
         )
+        columns = {own.meaning.values[0].column for own in group.targets if own.tag == Tag.VALUE}
+        is_list &= len(columns) <= 1
         return group.stance is None and more.stance != Stance.WANTED and is_list
     if group.stance not in AGAINST or group.is_of_items:
         return True

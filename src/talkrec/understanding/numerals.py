@@ -43,7 +43,8 @@ IN_ENGLISH = rf"""
     )\b (?:\ point\ (?P<tenths>{ENGLISH}))? (?P<english_half>\ and\ a\ half)?"""
 ONE_UNIT = r"""
     (?P<one_unit>
-        \b(?:(?:half|(?:three\ )?quarters?\ of)\ an?|an?) (?=\ (?:hour|kilo|kilogram|mile)\b)
+        \b(?:(?:half|(?:three\ )?quarters?\ of)\ an?|an?)
+        (?=\ (?:hour|kilo|kilogram|mile|met(?:re|er)|lit(?:re|er))\b)
         | \b(?:fiver|tenner)\b | 半(?=个?小时|斤|公)
     )"""
 IN_CHINESE = rf"""

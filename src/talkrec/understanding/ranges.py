@@ -45,6 +45,9 @@ class RangeReader:
             elif token.tag == Tag.GRATIS and self._free:
                 token.tag, token.meaning = Tag.RANGE, self._free
         has_negation = any(token.tag == Tag.NOT for token in tokens)
+        tags = [token.tag for token in tokens]
+        is_softened = Tag.TOO in tags and Tag.NOT in tags[: tags.index(Tag.TOO)]  # "not too long"
+        has_value = Tag.VALUE in tags and not is_softened
         is_complaint = tokens[0].tag in (Tag.IT, Tag.THEM) and not any(
             token.tag in (Tag.NOT, Tag.WANT) for token in tokens
         )  # "those are pricey"
@@ -52,6 +55,8 @@ class RangeReader:
             if token.tag == Tag.DEGREE and token.meaning.is_extreme:
                 token.tag = Tag.EXTREME
                 token.meaning = Relative(token.meaning.columns[0], token.meaning.direction)
+            elif token.tag == Tag.DEGREE and before and before.tag == Tag.TOO and has_value:
+                token.tag = Tag.WORD  # "Rolex is too expensive" refuses Rolex
             elif token.tag == Tag.DEGREE:
                 is_excess = before is not None and before.tag == Tag.TOO and not has_negation
                 if is_excess and before:
@@ -123,7 +128,8 @@ class RangeReader:
             comparison, is_pair = None, False  # "under 5 decibels" is no price
         kinds = ["year"] if number.is_integer() else []
         if comparison or is_pair:
-            is_floor = comparison in (Tag.ABOVE, Tag.AT_LEAST) and number <= 10
+            is_tenths = not number.is_integer() and round(number, 1) == number
+            is_floor = number <= 10 and (comparison in (Tag.ABOVE, Tag.AT_LEAST) or is_tenths)
             kinds += ["rating", "price"] if is_floor else ["price"]
         ordered = [column for kind in kinds for column in columns.of_kind(kind)]
         likely = [column for column in ordered if columns.is_plausible(column, number)]
@@ -220,7 +226,9 @@ def _comparing_token(tokens: list[Token], place: int) -> Token | None:
         if own.tag in BOUNDS or (not distance and own.tag in COMPARISONS and own.text != "about")
     ]
     choices = [own for own in (*before[:NEAR], *follows, *before[NEAR:]) if _comparison_of(own)]
-    return min(choices, key=lambda own: own.tag == Tag.AROUND, default=None)
+    return min(
+        choices, key=lambda own: own.tag == Tag.AROUND or own.text == "keep it to", default=None
+    )
 
 
 def _comparison_of(token: Token) -> Tag | None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from talkrec.data.catalog import without_brackets
 from talkrec.data.context import Mention
@@ -19,7 +20,7 @@ from talkrec.understanding.clauses import (
     clauses_of,
     mark_topics,
 )
-from talkrec.understanding.columns import MAKERS
+from talkrec.understanding.columns import MAKERS, PEOPLE
 from talkrec.understanding.groups import Group
 from talkrec.understanding.meaning import (
     AGAINST,
@@ -63,6 +64,10 @@ OF_ITEMS = {
     Stance.ALLOWED: Stance.NAMED,
     Stance.DROPPED: Stance.REFUSED,
 }
+OTHERS = {
+    **dict.fromkeys(("someone", "somebody", "anyone", "anybody"), PEOPLE),
+    **dict.fromkeys(("somewhere", "anywhere", "where"), ("country",)),
+}
 PLAIN_NO = {Tag.NOT, Tag.REMOVE, Tag.FINE, Tag.YES, Tag.FILLER}
 FULL_NAME = re.compile(r" ([A-Z][a-z]+(?: [A-Z][a-z]+){1,2})\b(?!')")
 
@@ -100,6 +105,7 @@ class MessageReader:
         statements = self._without_questions(clauses, meaning)
         groups, remarks = groups_and_remarks(statements)
         _settle_conditions(groups, statements)
+        self._settle_others(groups, statements)
         for clause in statements:
             _add_clause(clause, meaning)
         self._add_groups(groups, statements, meaning)
@@ -144,6 +150,22 @@ class MessageReader:
             if names := clause.having(*NAMES):
                 item = item_of(names[-1])
         return statements
+
+    def _settle_others(self, groups: list[Group], clauses: list[Clause]) -> None:
+        """ "Somebody else" and "anywhere else" refuse the person or place just named in passing."""
+        for clause in clauses:
+            for word, following in pairwise(clause.tokens):
+                if following.text == "else" and word.text in OTHERS:
+                    columns = self.columns.of_kind(*OTHERS[word.text])
+                    earlier = [g for g in groups if g.targets[-1].end < clause.tokens[0].start]
+                    for group in earlier[-2:]:
+                        first = group.targets[0]
+                        if (
+                            not group.stance
+                            and first.tag == Tag.VALUE
+                            and first.meaning.values[0].column in columns
+                        ):
+                            group.stance = Stance.REFUSED
 
     def _add_groups(self, groups: list[Group], clauses: list[Clause], meaning: Meaning) -> None:
         surroundings = Surroundings(clauses, self.graph)
@@ -194,7 +216,9 @@ def _firm_up_likes(clauses: list[Clause], meaning: Meaning) -> None:
     tags = {tag for clause in clauses for tag in clause.tags}
     values = [wish for wish in meaning.wishes if isinstance(wish.subjects[0], Value)]
     is_free = Tag.OPEN in tags or any(t.text == "whatever" for c in clauses for t in c.tokens)
-    asks = (Act.REQUEST in meaning.acts or bool(tags & {Tag.ONLY, Tag.RANGE})) and not is_free
+    asks = (
+        Act.REQUEST in meaning.acts or bool(tags & {Tag.ONLY, Tag.RANGE, Tag.REFUSE})
+    ) and not is_free
     if asks and Tag.ITEM not in tags and all(wish.stance != Stance.WANTED for wish in values):
         likes = [wish for wish in values if wish.stance == Stance.LIKED]
         if len({wish.column for wish in likes}) == len(likes):

@@ -20,7 +20,8 @@ def groups_and_remarks(
             add_groups(groups, clause, following)
             continue
         if groups and any(token.text == "both" for token in clause.tokens):
-            groups[-1].cues.add(Tag.ALSO)
+            for group in groups[-2:]:
+                group.cues.add(Tag.ALSO)
         stance = _stance_of_remark(clause)
         if stance and not (groups and _takes_remark(groups[-1], clause, stance)):
             remarks.append((clause, stance))

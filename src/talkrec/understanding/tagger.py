@@ -24,10 +24,18 @@ MIN_TYPO_RARITY = 5.0
 MARK = re.compile(
     r"(?P<stop>[!?\n。;]|(?<!\b[a-z])\.(?!\d))|(?P<to>(?<=\d) ?[-–~] ?(?=[$€£¥]?\d))"
     r"|(?P<comma>[,:()—–]| - |(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff]))"
-    r"|(?P<and>、)|(?P<or>(?<!\bw)/)"
+    r"|(?P<and>、| \+ )|(?P<or>(?<!\bw)/)"
     r"|(?P<at_most><=|≤)|(?P<at_least>>=|≥|(?<=[\w\u3400-\u9fff])\+)|(?P<below><)|(?P<above>>)"
 )
 YOUNG_CHILD = re.compile(r"\b(?:[2-9]|10)[- ](?:year|yr)[- ]olds?\b")
+# Words that lose their meaning with their capitals or apostrophe, and a word that plays their part.
+HOMOGRAPHS = {
+    "us": ("US", "usa"),
+    "were": ("we're", "im"),
+    "well": ("we'll", "ill"),
+    "shed": ("she'd", "id"),
+    "hed": ("he'd", "id"),
+}
 GLUED = re.compile(r"(?!ish)[a-z]")
 DIGITS = "一二三四五六七八九"
 TENTHS = re.compile(f"(?<=[分块])[{DIGITS[1:]}](?![{DIGITS}十百千])")  # 八分五
@@ -56,11 +64,13 @@ class Tagger:
         words, pieces = split_words(text)
         offsets = list(accumulate(map(len, pieces)))
         starts, ends = offsets[:-1:2], offsets[1::2]
-        if " US" in text or "-US" in text or text.startswith("US"):
-            words = [
-                "usa" if text[at:to] == "US" and not text.isupper() else word
-                for word, at, to in zip(words, starts, ends, strict=True)
-            ]
+        for place, word in enumerate(words):
+            if word in HOMOGRAPHS and not text.isupper():
+                typed = text[starts[place] : ends[place]].replace("’", "'")
+                spelling, meant = HOMOGRAPHS[word]
+                words[place] = (
+                    meant if typed in (spelling, spelling.capitalize()) and typed != "Us" else word
+                )
         plain = [
             word if at and text[at].isupper() else self._as_cue(word)
             for word, at in zip(words, starts, strict=True)
@@ -167,7 +177,9 @@ class Tagger:
                     first = bisect_left(places, position)
                     position = own[first + len(word) - 1].end
                     tag = Tag.SMALL_WORD if tuple(words_of(word)) in generic else Tag.WORD
-                    cover = self.values.characters.get(word)
+                    cover = (
+                        self.values.characters.get(word) if len(word) > 1 or len(own) == 1 else None
+                    )
                     yield Token(Tag.VALUE if cover else tag, places[first], position, word, cover)
                 continue
             for token in own:

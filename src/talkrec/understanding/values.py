@@ -26,6 +26,7 @@ MIN_CHARACTER_RARITY = 4.6
 MIN_CLIPPED_RARITY = 4.6
 MIN_TYPO_LENGTH = 5
 ENDING = re.compile(r"(?<=\w{7})ers?$|(?<=\w{3})(?:ies|ing|ion|ed|e|y|(?<!s)s)$")
+PLACE_ENDING = re.compile(r"(?<=\w{3})(?:side|front)$")  # the "lake" of "Lakeside"
 DOUBLED = re.compile(r"(\w)\1$")
 
 Edge = tuple[str, int]
@@ -45,7 +46,7 @@ class Cover(NamedTuple):
 
 class ValueIndex:
     def __init__(self, graph: Graph, lexicon: Lexicon, kinds: Mapping[str, str]) -> None:
-        self.graph, self._lexicon = graph, lexicon
+        self.graph, self._lexicon, self._kinds = graph, lexicon, kinds
         self._is_of_item = (graph.heads < graph.num_items) & (graph.tails >= graph.num_items)
         self._whole: dict[Phrase, set[Edge]] = defaultdict(set)
         self._parts: dict[Phrase, set[Edge]] = defaultdict(set)
@@ -152,6 +153,8 @@ class ValueIndex:
             yield from [words[:-1]] * (is_flag and len(words) > 2)
             is_free = "".join(words[::2]) not in self._lexicon.frequencies
             yield from [words[::2]] * (len(words) == 4 and is_free)
+        elif len(words) == 1 and (root := PLACE_ENDING.sub("", words[0])) != words[0]:
+            yield (root,)
         elif len(words) == 2:
             for size in (3, 4):
                 yield from [(words[0][:size], words[1])] * (len(words[0]) > 6)
@@ -176,6 +179,9 @@ class ValueIndex:
             is_common = phrase[0].isascii() and self._lexicon.rarity(phrase) < 5.2
             covers[phrase] = Cover((self._value(edges),), False, False, is_common)
         for phrase, edges in self._parts.items():
+            is_brand = all(self._kinds.get(relation) == "maker" for relation, _ in edges)
+            if is_brand and self._lexicon.rarity(phrase) < MIN_CLIPPED_RARITY:
+                continue
             if phrase in self._short or self._stands_alone(phrase):
                 covers[phrase] = Cover((self._value(edges, phrase),), is_whole=False)
         for phrase in [*self._whole, *known.synonyms]:

@@ -34,7 +34,7 @@ class Part(NamedTuple):
     link: set[Tag]
     """The words between it and the part before."""
     is_vague: bool = False
-    """It is only the last word of some values, as "shoes" is of "Dress Shoes"."""
+    """It is only part of some values, as "shoes" is of "Dress Shoes"."""
 
 
 def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
@@ -64,7 +64,7 @@ def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
             or columns.is_warning([run[0].subject.column])
             or Tag.ALSO in cues
             or Tag.INSTEAD in cues,
-            is_guess=_is_in_passing(group) or (len(parts) > 1 and all(own.is_vague for own in run)),
+            is_guess=_is_in_passing(group) or all(own.is_vague for own in run),
             goes_on=(opening == Tag.OR or Tag.LIKEWISE in cues) and group.stance is None,
             is_correction=Tag.INSTEAD in group.clause.tags,
             is_removal=Tag.REMOVE in cues or any(t.text == "forget" for t in group.lead),
@@ -77,7 +77,7 @@ def reconciled(wishes: Sequence[Wish]) -> Iterator[Wish]:
     outright = {wish.column for wish in wanted if not wish.is_guess} - {""}
     limited: set[str] = set()
     for wish in sorted(wishes, key=lambda own: own.is_guess):
-        if wish.is_guess and wish.column in outright:
+        if wish.is_guess and wish.stance not in AGAINST and wish.column in outright:
             continue
         adds = wish.column in limited and not wish.is_correction and not wish.narrows
         yield wish._replace(narrows=True, widens=True) if adds else wish
@@ -133,6 +133,8 @@ def column_wishes(clause: Clause, stance: Stance | None) -> Iterator[Wish]:
 def _is_in_passing(group: Group) -> bool:
     """The clause tells a story, or tells what somebody else wants."""
     first = group.clause.tokens[0]
+    if Tag.ALSO in group.cues or (group.targets[0].tag == Tag.RANGE and first.tag == Tag.WORD):
+        return False
     if group.stance is None:
         return first.tag in (Tag.SUBJECT, Tag.OWN, Tag.WORD) and len(group.clause.tokens) > 3
     return group.stance == Stance.WANTED and (first.tag == Tag.OWN or Tag.HABIT in group.cues)
@@ -156,9 +158,7 @@ def _parts(group: Group, stance: Stance, columns: Columns) -> Iterator[Part]:
                 if own not in AGAINST:
                     value = _in_role(value, target, group.clause, columns)
                 if value.relations or own in AGAINST:
-                    yield Part(
-                        value, own, link, not target.meaning.is_whole and len(value.nodes) > 1
-                    )
+                    yield Part(value, own, link, not target.meaning.is_whole)
                 link = set()
         else:
             for subject in target.meaning:
@@ -179,7 +179,7 @@ def _as_wanted(
             return span, Stance.REFUSED
         # A negation beside "20 dollars tops" is about something else.
         is_budget = columns.kinds.get(span.column) == "price" and math.isinf(span.low)
-        if span.is_strict or is_vague or not is_budget:
+        if span.is_strict or is_vague or not is_budget or stance == Stance.DISLIKED:
             turned = span.opposite()
             subject = subject._replace(guess=turned) if isinstance(subject, Amount) else turned
     # "Cheap" and "long" have no sharp edge, so they order the items and exclude none.
