@@ -164,6 +164,15 @@ def test_numerals(text, ends):
     assert [(own.low, own.high) for own in numerals_in(text)] == [ends]
 
 
+def test_title_case_categories_are_not_people_and_a_columns_name_gives_its_unit(folder_of):
+    kinds = ["Bath", "Wall", "Desk", "Pocket", "Garden", "Travel", "Kitchen", "Sports"]
+    names = [f"{kind} {thing}" for kind in kinds for thing in ("Clocks", "Watches")]
+    rows = [f"{n:x},Model {n},{name},{30 + n},{100 * (n % 4)}" for n, name in enumerate(names)]
+    header = "id,title,range,diameter_mm,water_resistance_m"
+    tracker = tracker_of(folder_of(catalog_csv="\n".join([header, *rows])))
+    assert left_after(tracker, "a watch, at least 300 metres") == "37bf"
+
+
 CUES = [" ".join(phrase) for phrase in vocabulary().tags][::7]
 PIECES = [
     *"$%+-,.?/<、",

@@ -97,6 +97,7 @@ class Surroundings:
             return Stance.NAMED
         ending = [own.tag for own in clause.tokens if own.start >= end]
         is_praise = ending[:1] == [Tag.BE] and Tag.WORD in ending and Tag.ONLY not in ending
+        is_praise &= not {Tag.OWN, Tag.WHAT}.intersection(ending[:2])  # "drama is my pick"
         return Stance.LIKED if is_praise and first.tag == Tag.VALUE else Stance.WANTED
 
     def _describes(self, target: Token, items: list[Token]) -> bool:

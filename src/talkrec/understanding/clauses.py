@@ -133,7 +133,18 @@ def _settle(token: Token, before: list[Token], following: Token | None) -> None:
             is_split_verb = last in {*TARGETS, *PRONOUNS, Tag.ME} and any(
                 o.tag == Tag.PUT for o in before
             )
-            token.tag = Tag.REFUSE if is_split_verb else Tag.SMALL_WORD
+            is_ruled = (
+                token.text == "out"
+                and upcoming in BREAKS
+                and Tag.BE in (own.tag for own in before[-2:])
+            )
+            token.tag = Tag.REFUSE if is_split_verb or is_ruled else Tag.SMALL_WORD
+        case Tag.WITHOUT if (
+            token.text == "outside"
+            and upcoming != Tag.VALUE
+            and not (following and following.text == "the")
+        ):
+            token.tag = Tag.WORD
         case Tag.ONLY if token.text == "just" and upcoming in (Tag.SMALL_WORD, Tag.WORD, Tag.SEEN):
             token.tag = Tag.SMALL_WORD  # "just got back"
         case Tag.NOT if upcoming in BREAKS and token.text in ("没", "没有"):
@@ -157,6 +168,8 @@ def _settle(token: Token, before: list[Token], following: Token | None) -> None:
             token.text == "love" and before and before[-1].text in ("about", "in", "of")
         ):
             token.tag = Tag.WORD
+        case Tag.WITHOUT if upcoming == Tag.NOT:
+            token.tag = Tag.BUT  # "apart from no documentaries"
         case Tag.FREE if last != Tag.VALUE:
             token.tag = Tag.GRATIS
         case Tag.IT if (

@@ -59,6 +59,10 @@ class Columns:
             own = [name for name in own if name not in self.kinds and _has_unit_of(name, kind)]
             self.kinds |= dict.fromkeys(own, kind_name)
             self._add_kind(kind_name, kind, tuple(sorted(own, key=lambda n: "total" not in n)))
+        for name in (name for name in self.numbers if name not in self.kinds):
+            kinds = [own for own in vocabulary().kinds.values() if _unit_in(name) in own.units]
+            if kinds:  # water_resistance_m is of no known kind, but "200 metres" is in its unit
+                self._add_units("", kinds[0], (name,))
         self._add_own_names(names)
         self.words, self.units = PhraseTable(self._words), PhraseTable(self._units)
 
@@ -106,6 +110,9 @@ class Columns:
             for phrase in phrases:
                 if columns or phrase not in self._words:
                     self._words[phrase] = (tag or Tag(part), named)
+        self._add_units(name, kind, columns)
+
+    def _add_units(self, name: str, kind: Kind, columns: tuple[str, ...]) -> None:
         own_sizes = [self._unit_size(column, kind) for column in columns if kind.units]
         for phrase, size in kind.units.items():
             known = self._units.get(phrase, Named((), name))
@@ -156,9 +163,13 @@ def _is_flag(graph: Graph, kind: int) -> bool:
     return graph.name(node) == graph.relations[kind].replace("_", " ")
 
 
+def _unit_in(column: str) -> Phrase:
+    return tuple(words_of(column.rpartition("_")[2])) if "_" in column else ()
+
+
 def _has_unit_of(column: str, kind: Kind) -> bool:
     """False if its name ends in a unit that only other kinds have: 净含量_ml is no weight."""
-    ending = tuple(words_of(column.rpartition("_")[2])) if "_" in column else ()
+    ending = _unit_in(column)
     is_unit = any(ending in other.units for other in vocabulary().kinds.values())
     return not is_unit or ending in kind.units or kind is vocabulary().kinds["price"]
 

@@ -108,6 +108,8 @@ def _inherits(group: Group, words: list[Token], target: Token) -> bool:
     is_attribute = any(own.text == "的" for own in words) and _is_lack(group.lead)  # 不含花生的川菜
     if is_attribute or (group.lead and group.lead[-1].text in ("non", "非") and Tag.OR not in tags):
         return False
+    if not group.stance and any(own.text in ("where", "that", "which") for own in words):
+        return False  # "a Wright film where Pegg doesn't appear"
     if Tag.INSTEAD in group.cues and Tag.OR not in tags and tags & {Tag.FOR, Tag.TO}:
         return False  # "swap Asimov for Le Guin"
     if group.stance in AGAINST and Tag.OR not in tags and not group.is_of_items:

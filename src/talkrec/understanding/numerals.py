@@ -44,7 +44,7 @@ IN_ENGLISH = rf"""
 ONE_UNIT = r"""
     (?P<one_unit>
         \b(?:(?:half|(?:three\ )?quarters?\ of)\ an?|an?)
-        (?=\ (?:hour|kilo|kilogram|mile|met(?:re|er)|lit(?:re|er))\b)
+        (?=\ (?:hour|grand|kilo|kilogram|mile|met(?:re|er)|lit(?:re|er))\b)
         | \b(?:fiver|tenner)\b | 半(?=个?小时|斤|公)
     )"""
 IN_CHINESE = rf"""

@@ -216,8 +216,9 @@ def _firm_up_likes(clauses: list[Clause], meaning: Meaning) -> None:
     tags = {tag for clause in clauses for tag in clause.tags}
     values = [wish for wish in meaning.wishes if isinstance(wish.subjects[0], Value)]
     is_free = Tag.OPEN in tags or any(t.text == "whatever" for c in clauses for t in c.tokens)
+    refuses = any(wish.stance == Stance.REFUSED for wish in values)
     asks = (
-        Act.REQUEST in meaning.acts or bool(tags & {Tag.ONLY, Tag.RANGE, Tag.REFUSE})
+        Act.REQUEST in meaning.acts or refuses or bool(tags & {Tag.ONLY, Tag.RANGE})
     ) and not is_free
     if asks and Tag.ITEM not in tags and all(wish.stance != Stance.WANTED for wish in values):
         likes = [wish for wish in values if wish.stance == Stance.LIKED]

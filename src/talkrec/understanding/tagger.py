@@ -39,7 +39,7 @@ HOMOGRAPHS = {
 GLUED = re.compile(r"(?!ish)[a-z]")
 DIGITS = "一二三四五六七八九"
 TENTHS = re.compile(f"(?<=[分块])[{DIGITS[1:]}](?![{DIGITS}十百千])")  # 八分五
-NEXT_WORDS = re.compile(r"[ -]?(?:[a-z0-9]+(?: [a-z0-9]+){0,2}|[\u3400-\u9fff]{1,4})")
+NEXT_WORDS = re.compile(r"[ -]?(?:[a-z0-9]+(?:[ -][a-z0-9]+){0,2}|[\u3400-\u9fff]{1,4})")
 
 
 class Number(NamedTuple):
@@ -111,8 +111,9 @@ class Tagger:
 
     def _cues_in(self, words: list[str]) -> Iterator[tuple[int, int, tuple[Tag, int | None]]]:
         for first, last, entry in self._cues.matches(words):
-            # "And older than 1960" is not "1960 and older".
-            if words[last + 1 : last + 2] != ["than"] or words[first] not in ("and", "or"):
+            # "And older than 1960" is not "1960 and older", nor "and over 4" "4 and over".
+            goes_on = any(word == "than" or word.isdigit() for word in words[last + 1 : last + 2])
+            if not (goes_on and first < last and words[first] in ("and", "or")):
                 yield first, last, entry
 
     def _nearest_cue(self, word: str) -> str:

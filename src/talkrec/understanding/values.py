@@ -24,6 +24,7 @@ MAX_WORDS = 8
 MIN_PART_RARITY = 4.3
 MIN_CHARACTER_RARITY = 4.6
 MIN_CLIPPED_RARITY = 4.6
+MIN_SURNAME_RARITY = 5.2
 MIN_TYPO_LENGTH = 5
 ENDING = re.compile(r"(?<=\w{7})ers?$|(?<=\w{3})(?:ies|ing|ion|ed|e|y|(?<!s)s)$")
 PLACE_ENDING = re.compile(r"(?<=\w{3})(?:side|front)$")  # the "lake" of "Lakeside"
@@ -66,8 +67,7 @@ class ValueIndex:
             aliases[node].append(alias)
         for relation, nodes in self._columns():
             names = [without_brackets(graph.name(node)) for node in nodes]
-            are_people = sum(bool(surname_of(name)) for name in names) > 0.8 * len(names) > 12
-            are_people |= kinds.get(relation) in PEOPLE
+            are_people = kinds[relation] in PEOPLE if relation in kinds else self._are_people(names)
             (self._of_people if are_people else self._categories).add(relation)
             for node, name in zip(nodes, names, strict=True):
                 for spelling in (name, *aliases[node]):
@@ -117,6 +117,14 @@ class ValueIndex:
             nodes = np.unique(graph.tails[self._is_of_item & (graph.kinds == kind)])
             if len(nodes) <= MAX_VALUES:
                 yield relation, nodes.tolist()
+
+    def _are_people(self, names: Sequence[str]) -> bool:
+        """ "Bath Toys" is shaped like a person's name too, but its last word is an everyday one."""
+        rarities = [self._lexicon.rarity(own) for own in map(surname_of, names) if own]
+        return (
+            len(rarities) > 0.8 * len(names) > 12
+            and float(np.median(rarities)) > MIN_SURNAME_RARITY
+        )
 
     def _add(self, name: str, edge: Edge, is_person: bool) -> None:
         words, known = tuple(words_of(name)), vocabulary()
@@ -176,7 +184,7 @@ class ValueIndex:
             for spelling in (phrase, *known.synonyms.get(phrase, ())):
                 covers[spelling] = Cover((self._value(edges),), is_flipped=True)
         for phrase, edges in self._surnames.items():
-            is_common = phrase[0].isascii() and self._lexicon.rarity(phrase) < 5.2
+            is_common = phrase[0].isascii() and self._lexicon.rarity(phrase) < MIN_SURNAME_RARITY
             covers[phrase] = Cover((self._value(edges),), False, False, is_common)
         for phrase, edges in self._parts.items():
             is_brand = all(self._kinds.get(relation) == "maker" for relation, _ in edges)

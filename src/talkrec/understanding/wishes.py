@@ -136,7 +136,7 @@ def _is_in_passing(group: Group) -> bool:
     if Tag.ALSO in group.cues or (group.targets[0].tag == Tag.RANGE and first.tag == Tag.WORD):
         return False
     if group.stance is None:
-        return first.tag in (Tag.SUBJECT, Tag.OWN, Tag.WORD) and len(group.clause.tokens) > 3
+        return first.tag in (Tag.SUBJECT, Tag.OWN, Tag.WORD) and len(group.clause.tokens) > 2
     return group.stance == Stance.WANTED and (first.tag == Tag.OWN or Tag.HABIT in group.cues)
 
 
