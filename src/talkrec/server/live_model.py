@@ -1,7 +1,6 @@
 """Holds the model that is being served, and swaps it when its folder changes."""
 
 import logging
-from functools import cached_property
 from pathlib import Path
 from threading import Event
 
@@ -18,11 +17,8 @@ log = logging.getLogger(__name__)
 class Served:
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
+        self.search = TitleSearch(recommender.catalog, recommender.linker)
         recommender.reply("something good")  # the first turn builds tables that later ones reuse
-
-    @cached_property
-    def search(self) -> TitleSearch:
-        return TitleSearch(self.recommender.catalog, self.recommender.linker)
 
 
 class LiveModel:
