@@ -27,7 +27,7 @@ def main():
         serving(model, "--db", f"{scratch}/chats.db") as (_, port),
         sync_playwright() as playwright,
     ):
-        page = chromium(playwright).new_page(viewport={"width": 1200, "height": 730})
+        page = chromium(playwright).new_page(viewport={"width": 1200, "height": 750})
         page.goto(f"http://127.0.0.1:{port}/")
         for count, text in enumerate(SCRIPT, start=1):
             page.fill("#message", text)

@@ -81,6 +81,8 @@ def left_after(tracker, said):
         ("by Le Guin", "ab"),
         ("nothing by Stephen King", "abdef"),
         ("by Jorge Borges", ""),
+        ("gothic, from before 1900", ""),
+        ("Le Guin, from before 1900", ""),
         ("a signed one", "ae"),
         ("nothing gory", "abdef"),
         ("don't show me anything that isn't horror", "cd"),

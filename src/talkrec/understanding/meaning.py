@@ -148,6 +148,8 @@ class Wish(NamedTuple):
     """It allows without asking: "I don't mind horror"."""
     is_guess: bool = False
     """It was said in passing, and is dropped if nothing would fit."""
+    is_partial: bool = False
+    """It is only part of some values, as "shoes" is of "Dress Shoes"."""
     is_removal: bool = False
     """It withdraws the wish for its subject if there is one: "drop the comedy"."""
     is_correction: bool = False

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from talkrec.understanding.clauses import LIMITING, PRONOUNS, Clause
-from talkrec.understanding.columns import MAKERS, Columns
+from talkrec.understanding.columns import MAKERS, PEOPLE, Columns
 from talkrec.understanding.groups import Group
 from talkrec.understanding.meaning import (
     AGAINST,
@@ -33,8 +33,7 @@ class Part(NamedTuple):
     stance: Stance
     link: set[Tag]
     """The words between it and the part before."""
-    is_vague: bool = False
-    """It is only part of some values, as "shoes" is of "Dress Shoes"."""
+    is_partial: bool = False
 
 
 def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
@@ -52,6 +51,8 @@ def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
         opening == Tag.AND or Tag.ALSO in cues or any(t.text == "something" for t in group.lead)
     )
     for number, run in enumerate(runs):
+        is_partial = all(own.is_partial for own in run)
+        is_of_maker = columns.kinds.get(run[0].subject.column) == "maker"  # as in "Orchard Toys"
         yield Wish(
             tuple(part.subject for part in run),
             run[0].stance,
@@ -64,7 +65,8 @@ def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
             or columns.is_warning([run[0].subject.column])
             or Tag.ALSO in cues
             or Tag.INSTEAD in cues,
-            is_guess=_is_in_passing(group) or all(own.is_vague for own in run),
+            is_guess=_is_in_passing(group) or (is_partial and is_of_maker),
+            is_partial=is_partial,
             goes_on=(opening == Tag.OR or Tag.LIKEWISE in cues) and group.stance is None,
             is_correction=Tag.INSTEAD in group.clause.tags,
             is_removal=Tag.REMOVE in cues or any(t.text == "forget" for t in group.lead),
@@ -72,13 +74,16 @@ def wishes_of(group: Group, stance: Stance, columns: Columns) -> Iterator[Wish]:
 
 
 def reconciled(wishes: Sequence[Wish]) -> Iterator[Wish]:
-    """Within one message, wishes on a column add up, and one made in passing gives way."""
+    """Within one message, wishes on a column add up, and a guess or a part gives way."""
     wanted = [wish for wish in wishes if wish.stance in (Stance.WANTED, Stance.ALLOWED)]
-    outright = {wish.column for wish in wanted if not wish.is_guess} - {""}
+    outright = {wish.column for wish in wanted if not (wish.is_guess or wish.is_partial)} - {""}
     limited: set[str] = set()
-    for wish in sorted(wishes, key=lambda own: own.is_guess):
-        if wish.is_guess and wish.stance not in AGAINST and wish.column in outright:
+    for wish in sorted(wishes, key=lambda own: own.is_guess or own.is_partial):
+        is_weak = (wish.is_guess or wish.is_partial) and wish.stance not in AGAINST
+        if is_weak and wish.column in outright:
             continue
+        if wish.is_partial and wish.column in limited:
+            wish = wish._replace(is_guess=True)
         adds = wish.column in limited and not wish.is_correction and not wish.narrows
         yield wish._replace(narrows=True, widens=True) if adds else wish
         if wish.stance in (Stance.WANTED, Stance.ALLOWED):
@@ -158,7 +163,13 @@ def _parts(group: Group, stance: Stance, columns: Columns) -> Iterator[Part]:
                 if own not in AGAINST:
                     value = _in_role(value, target, group.clause, columns)
                 if value.relations or own in AGAINST:
-                    yield Part(value, own, link, not target.meaning.is_whole)
+                    yield Part(
+                        value,
+                        own,
+                        link,
+                        not target.meaning.is_whole
+                        and columns.kinds.get(value.column) not in PEOPLE,
+                    )
                 link = set()
         else:
             for subject in target.meaning:
