@@ -179,9 +179,10 @@ class Dialogue:
         text += _lacking_columns(said, wording)
         was_rejected = not AGAINST.isdisjoint(state.judged.get(item) for item in state.shown)
         has_wish = any(limit.is_wanted for limit in state.limits.firm + state.limits.leanings)
-        is_vague = not has_wish and not self._has_lead(state)
-        is_vague &= state.questions < MAX_OPENING_QUESTIONS
-        is_broad = len(picks) == CANDIDATES and not self._has_lead(state)
+        has_many = len(picks) == CANDIDATES
+        lacks_lead = (has_many or not has_wish) and not self._has_lead(state)
+        is_vague = lacks_lead and not has_wish and state.questions < MAX_OPENING_QUESTIONS
+        is_broad = lacks_lead and has_many
         choice = self._question(state, picks) if is_vague or is_broad or was_rejected else None
         asking, options = self._asking(choice, wording) if choice else ([], [])
         if choice and is_vague and not was_rejected:

@@ -77,10 +77,11 @@ class Tracker:
     def obstacle(self, state: State) -> tuple[Limit, int] | None:
         """When nothing fits: the limit to relax, and how many items that frees."""
         firm = state.limits.firm
-        if not firm or self.allowed(state).any() or not self.allowed(state, ()).any():
+        unspent = self.allowed(state, ())
+        if not unspent.any() or self.sieve.passing(firm, unspent).any():
             return None
         passing = np.array([self.sieve.passing([limit]) for limit in firm])  # [limits, items]
-        fails_one = ((~passing).sum(0) == 1) & self.allowed(state, ())
+        fails_one = ((~passing).sum(0) == 1) & unspent
         freed = (~passing[:, fails_one]).sum(1)
         # First one that nothing meets, then a number or a refusal, then the one that frees most.
         bends = np.array([isinstance(own.conditions[0], Span) or not own.is_wanted for own in firm])

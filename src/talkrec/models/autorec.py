@@ -8,7 +8,6 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from talkrec.data.context import Context
-from talkrec.models.base import TrainingData
 from talkrec.models.neural_recommender import (
     Batch,
     NeuralRecommender,
@@ -66,9 +65,6 @@ class AutoRec(NeuralRecommender):
 
     def entities_in(self, context: Context) -> Sequence[int]:
         return sorted(context.items)
-
-    def build(self, batch: Batch, data: TrainingData) -> tuple[ScoringNetwork, Batch]:
-        return self.rebuild({}), batch
 
     def rebuild(self, weights: dict[str, Tensor]) -> ScoringNetwork:
         return AutoRecNetwork(self.config.dim, self.graph.num_items)

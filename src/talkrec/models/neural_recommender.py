@@ -71,9 +71,9 @@ class NeuralRecommender(Scorer):
     config: TrainingConfig
     network: ScoringNetwork
 
-    @abstractmethod
     def build(self, batch: Batch, data: TrainingData) -> tuple[ScoringNetwork, Batch]:
         """A network to train on these examples, and the examples in its own node numbers."""
+        return self.rebuild({}), batch
 
     @abstractmethod
     def rebuild(self, weights: dict[str, Tensor]) -> ScoringNetwork:

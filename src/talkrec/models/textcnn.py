@@ -93,9 +93,6 @@ class TextCNN(NeuralRecommender):
         tokens = [token for turn in context.turns[-most:] for token in self._tokens_of(turn)]
         return tokens[-most:] or [END_OF_TURN]
 
-    def build(self, batch: Batch, data: TrainingData) -> tuple[ScoringNetwork, Batch]:
-        return self.rebuild({}), batch
-
     def rebuild(self, weights: dict[str, Tensor]) -> ScoringNetwork:
         items = self.graph.num_items
         return TextCNNNetwork(self.config, FIRST_ITEM + items + len(self._words), items).eval()

@@ -44,13 +44,12 @@ class RangeReader:
                     token.tag, token.meaning = Tag.UNKNOWN_RANGE, unit.kind
             elif token.tag == Tag.GRATIS and self._free:
                 token.tag, token.meaning = Tag.RANGE, self._free
-        has_negation = any(token.tag == Tag.NOT for token in tokens)
         tags = [token.tag for token in tokens]
+        has_negation = Tag.NOT in tags
         is_softened = Tag.TOO in tags and Tag.NOT in tags[: tags.index(Tag.TOO)]  # "not too long"
         has_value = Tag.VALUE in tags and not is_softened
-        is_complaint = tokens[0].tag in (Tag.IT, Tag.THEM) and not any(
-            token.tag in (Tag.NOT, Tag.WANT) for token in tokens
-        )  # "those are pricey"
+        # "Those are pricey."
+        is_complaint = tags[0] in (Tag.IT, Tag.THEM) and not has_negation and Tag.WANT not in tags
         for before, token in zip([None, *tokens], tokens, strict=False):
             if token.tag == Tag.DEGREE and token.meaning.is_extreme:
                 token.tag = Tag.EXTREME

@@ -12,11 +12,12 @@ from rapidfuzz.distance import OSA
 
 from talkrec.data.context import Mention
 from talkrec.data.graph import Graph
+from talkrec.text.name_index import MIN_TYPO_LENGTH
 from talkrec.text.words import UNSPACED_RUN, Lexicon, split_words, words_of
 from talkrec.understanding.columns import Columns, Named
 from talkrec.understanding.numerals import numerals_in
 from talkrec.understanding.tokens import Tag, Token
-from talkrec.understanding.values import MIN_TYPO_LENGTH, Cover, ValueIndex
+from talkrec.understanding.values import Cover, ValueIndex
 from talkrec.understanding.vocabulary import PhraseTable, vocabulary
 
 MIN_WORD_RARITY = 3.7
@@ -88,11 +89,11 @@ class Tagger:
             if not cover.needs_capital or _is_name_here(text, starts[first], words, first)
         ]
         linked = list(self._linked(folded, mentions))
+        known = [*self._cues_in(plain), *self.columns.words.matches(words)]
         readings = [
             *(own for own in linked if own.tag == Tag.ITEM),
             *(own for own in covers if own.meaning.is_whole),
-            *(token(*own[2][:1], *own[:2], own[2][1]) for own in self._cues_in(plain)),
-            *(token(*own[2][:1], *own[:2], own[2][1]) for own in self.columns.words.matches(words)),
+            *(token(tag, first, last, meaning) for first, last, (tag, meaning) in known),
             *(own for own in covers if not own.meaning.is_whole),
             *(own for own in linked if own.tag != Tag.ITEM),
             *self._young_children(folded),

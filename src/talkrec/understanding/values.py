@@ -12,6 +12,7 @@ from rapidfuzz.distance import OSA
 
 from talkrec.data.catalog import without_brackets
 from talkrec.data.graph import Graph
+from talkrec.text.name_index import MIN_TYPO_LENGTH
 from talkrec.text.names import other_number, surname_of
 from talkrec.text.words import UNSPACED_RUN, Lexicon, words_of
 from talkrec.understanding.columns import PEOPLE
@@ -25,7 +26,6 @@ MIN_PART_RARITY = 4.3
 MIN_CHARACTER_RARITY = 4.6
 MIN_CLIPPED_RARITY = 4.6
 MIN_SURNAME_RARITY = 5.2
-MIN_TYPO_LENGTH = 5
 ENDING = re.compile(r"(?<=\w{7})ers?$|(?<=\w{3})(?:ies|ing|ion|ed|e|y|(?<!s)s)$")
 PLACE_ENDING = re.compile(r"(?<=\w{3})(?:side|front)$")  # the "lake" of "Lakeside"
 DOUBLED = re.compile(r"(\w)\1$")
