@@ -17,7 +17,7 @@ VIEWS = ("all", "new", "cold_start", "unmentioned")
 
 def options_of(model):
     name, *settings = model.split(":")
-    return ["--model", name, *(f"--set={setting}" for setting in settings)]
+    return ["--model", name, "--task", "recommend", *(f"--set={setting}" for setting in settings)]
 
 
 def main():

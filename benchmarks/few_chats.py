@@ -25,7 +25,7 @@ def main():
     exam = set_exam(dataset, "test")
 
     def report(name, model, *more):
-        predictions = predict(model, exam.examples)
+        predictions = predict(model, [example.context for example in exam.examples])
         views = figures(exam, predictions)
         cells = (recalls([views[view]]) for view in ("all", "new", "unmentioned"))
         row(name, *cells, f"{coverage(exam, predictions):.0%}", *more)

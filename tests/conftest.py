@@ -43,7 +43,7 @@ def bookshop(tmp_path_factory):
 @pytest.fixture(scope="session")
 def kbrd_folder(bookshop, tmp_path_factory):
     out = tmp_path_factory.mktemp("kbrd") / "model"
-    talkrec.train(bookshop, out, model="kbrd")
+    talkrec.train(bookshop, out, model="kbrd", task="recommend")
     return out
 
 

@@ -4,10 +4,14 @@ import pytest
 import talkrec
 from talkrec.models import model_class, model_names
 from talkrec.testing.bookshop import write_bookshop
-from talkrec.testing.contract import RankerContract
+from talkrec.testing.contract import RankerContract, WriterContract
 
 
-class TestEveryRegisteredModel(RankerContract):
+def small_writer(name):
+    return {"reply_dim": 32, "reply_epochs": 12} if "reply" in model_class(name).tasks else {}
+
+
+class TestEveryRegisteredModel(RankerContract, WriterContract):
     @pytest.fixture(scope="class", params=model_names())
     @classmethod
     def name(cls, request):
@@ -16,10 +20,12 @@ class TestEveryRegisteredModel(RankerContract):
     @pytest.fixture(scope="class")
     @classmethod
     def settings(cls, name):
-        return {"encoder": "none"} if name == "hybrid" else {}
+        return {"encoder": "none"} if name == "hybrid" else small_writer(name)
 
     def test_learns_the_planted_pattern(self, name, trained, home):
-        if name == "popularity":
+        if name == "transformer":
+            assert "recommend" not in talkrec.evaluate(trained, home / "data")
+        elif name == "popularity":
             result = talkrec.evaluate(trained, home / "data")
             assert result["recommend"] == result["popularity"]
         else:
@@ -40,13 +46,13 @@ class TestEveryRegisteredModel(RankerContract):
     ],
 )
 def test_the_papers_variants_learn_too(bookshop, tmp_path, options):
-    model = talkrec.train(bookshop, tmp_path / "model", **options)
+    model = talkrec.train(bookshop, tmp_path / "model", task="recommend", **options)
     assert talkrec.evaluate(model, bookshop)["recommend"]["new"]["recall@10"] > 0.9
 
 
 @pytest.mark.parametrize("name", ["kbrd", "kgsf"])
 def test_an_entity_that_no_chat_mentions_still_works(bookshop, tmp_path, name):
-    model = talkrec.train(bookshop, tmp_path / "model", model=name)
+    model = talkrec.train(bookshop, tmp_path / "model", model=name, task="recommend")
     first, second = (
         model.situation(f"by {author}").context for author in ("Ansa Verlock", "Dara Moyo")
     )
@@ -59,7 +65,7 @@ def test_kgsf_recommends_from_words_alone(tmp_path, has_concepts):
     data = write_bookshop(tmp_path / "data")
     if not has_concepts:
         (data / "concepts.csv").unlink()
-    model = talkrec.train(data, tmp_path / "model", model="kgsf")
+    model = talkrec.train(data, tmp_path / "model", model="kgsf", task="recommend")
     assert {item.id[:2] for item in model.recommend("something magical", top=4)} == {"b3"}
 
 

@@ -24,8 +24,9 @@ def plain_taste(network, nodes, entities, history):
         return (weights * rows).sum(0)
 
     now, before = nodes[entities], nodes[history]
+    mapped = network.map or (lambda rows: rows)
     if pooling == "history" or not entities:
-        return pool(before)
+        return mapped(pool(before))
     if not history:
         return pool(now[:0] if pooling == "attended_history" else now)
     logits = {
@@ -37,15 +38,19 @@ def plain_taste(network, nodes, entities, history):
     attended = logits.softmax(1) @ before
     if pooling == "attended_history":
         return pool(attended)
-    return pool(torch.cat([attended if pooling == "flat" else pool(attended)[None], now]))
+    return pool(torch.cat([mapped(attended if pooling == "flat" else pool(attended)[None]), now]))
 
 
 @pytest.mark.parametrize("score", ["bilinear", "dot", "scaled_dot", "cosine"])
 @pytest.mark.parametrize("pooling", ["hierarchical", "flat", "attended_history", "history"])
-def test_a_batch_gives_the_plain_equations(score, pooling):
+@pytest.mark.parametrize("has_map", [False, True])
+def test_a_batch_gives_the_plain_equations(score, pooling, has_map):
     torch.manual_seed(0)
     nodes = torch.randn(8, 4)
-    network = PCRNetwork(FixedVectors(nodes), PCRConfig(dim=4, score=score, pooling=pooling), 5)
+    config = PCRConfig(dim=4, score=score, pooling=pooling, history_map=has_map)
+    network = PCRNetwork(FixedVectors(nodes), config, 5)
+    if network.map:
+        torch.nn.init.normal_(network.map.weight)
     batch = Batch(Bags.of(ENTITIES), Bags.of([]), Bags.of([]), Bags.of(HISTORY))
     expected = [plain_taste(network, nodes, *own) for own in zip(ENTITIES, HISTORY, strict=True)]
     torch.testing.assert_close(network.taste(nodes, batch), torch.stack(expected))

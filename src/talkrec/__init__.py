@@ -14,7 +14,9 @@ if TYPE_CHECKING:
     from talkrec.errors import TalkrecError
     from talkrec.evaluation.comparison import compare
     from talkrec.evaluation.evaluator import evaluate
+    from talkrec.evaluation.sheets import score_sheets, write_sheet
     from talkrec.evaluation.simulation import simulate
+    from talkrec.experiments import experiment
     from talkrec.workflows import train, update
 
 SAMPLE = Path(__file__).parent / "sample"
@@ -31,11 +33,14 @@ __all__ = [
     "compare",
     "convert",
     "evaluate",
+    "experiment",
     "load",
     "load_dataset",
+    "score_sheets",
     "simulate",
     "train",
     "update",
+    "write_sheet",
 ]
 
 # Names are imported on first use, so that `talkrec --help` does not wait for PyTorch.
@@ -50,6 +55,8 @@ _HOMES = {
     "evaluation.comparison": ("compare",),
     "evaluation.evaluator": ("evaluate",),
     "evaluation.simulation": ("simulate",),
+    "evaluation.sheets": ("score_sheets", "write_sheet"),
+    "experiments": ("experiment",),
     "workflows": ("train", "update"),
 }
 

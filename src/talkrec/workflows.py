@@ -17,8 +17,9 @@ from talkrec.data.graph import Graph
 from talkrec.errors import TalkrecError, counted, unknown_name
 from talkrec.models import DEFAULT_MODEL, model_class
 from talkrec.models.base import Model, TrainingData
-from talkrec.options import parse_options
+from talkrec.options import Options, parse_options
 from talkrec.text.linker import Linker
+from talkrec.text.personal_details import Masker
 from talkrec.training.model_folder import (
     Recipe,
     TrainedModel,
@@ -41,18 +42,18 @@ def train(
     seed: int = 0,
     device: str | None = None,
     overwrite: bool = False,
+    prepared: tuple[Linker, TrainingData] | None = None,
 ) -> Recommender:
-    """Trains a model into the folder `out`. After a stop, the same call resumes."""
+    """Trains a model into the folder `out`. After a stop, the same call resumes.
+
+    Runs on one dataset can share what `prepare` gives for it.
+    """
     from talkrec.training.trainer import Trainer  # imports Accelerate, which `update` can spare
 
     kind, out = model_class(model), Path(out)
-    if task is not None and task not in kind.tasks:
-        raise TalkrecError(f'{model} cannot do the task "{task}". It can: {", ".join(kind.tasks)}.')
-    if preset is not None and preset not in kind.presets:
-        raise TalkrecError(unknown_name("preset", preset, kind.presets))
+    config = configured(model, task, preset, settings or {})
     if seed < 0:
         raise TalkrecError("The seed must not be negative.")
-    config = parse_options(kind.Config, {**kind.presets.get(preset or "", {}), **(settings or {})})
     trainer = Trainer(beside(out, "partial"), seed, device)
     is_main = trainer.accelerator.is_main_process
     with ExitStack() as stack:
@@ -63,6 +64,7 @@ def train(
         dataset = data if isinstance(data, Dataset) else load_dataset(data)
         recipe = Recipe(
             model=model,
+            task=task,
             config=config.model_dump(mode="json"),
             seed=seed,
             dataset=dataset.settings,
@@ -70,7 +72,9 @@ def train(
             talkrec=version("talkrec"),
         )
         learner = kind(config, dataset.graph, recipe.language)
-        linker, training_data = prepare(dataset)
+        if task == "recommend":  # replies need the recommender, so "reply" leaves nothing out
+            learner.tasks = (task,)
+        linker, training_data = prepared or prepare(dataset)
         _check_trainable(model, learner, dataset, training_data)
         if is_main:
             _claim_work_folder(trainer.work, recipe)
@@ -79,7 +83,9 @@ def train(
         learner.fit(training_data, trainer)
         learnt = training_data.train + (training_data.valid if learner.learns_from_valid else [])
         fingerprints = sorted({fingerprint(chat.source) for chat in learnt})
-        record = TrainingRecord(epochs=trainer.epochs, fingerprints=fingerprints)
+        record = TrainingRecord(
+            epochs=trainer.epochs, curve=trainer.curve, fingerprints=fingerprints
+        )
         trained = TrainedModel(recipe, learner, linker.usage, record)
         trainer.accelerator.wait_for_everyone()
         if is_main:
@@ -121,12 +127,25 @@ def update(
     return changes
 
 
+def configured(
+    model: str, task: str | None, preset: str | None, settings: Mapping[str, object]
+) -> Options:
+    """The model's checked settings: the preset's, and over them the given ones."""
+    kind = model_class(model)
+    if task is not None and task not in kind.tasks:
+        raise TalkrecError(f'{model} cannot do the task "{task}". It can: {", ".join(kind.tasks)}.')
+    if preset is not None and preset not in kind.presets:
+        raise TalkrecError(unknown_name("preset", preset, kind.presets))
+    return parse_options(kind.Config, {**kind.presets.get(preset or "", {}), **settings})
+
+
 def prepare(dataset: Dataset) -> tuple[Linker, TrainingData]:
     """A linker that has studied the training chats, and what a model may learn from."""
     linker = Linker(dataset.graph, dataset.language)
     train, valid = dataset.splits["train"], dataset.splits["valid"]
     linker.study(train)
-    chats = list(with_history(linker.link_conversations([*train, *valid])))
+    linked = linker.link_conversations([*train, *valid])
+    chats = list(with_history(map(Masker(dataset.graph).masked, linked)))
     data = TrainingData(chats[: len(train)], chats[len(train) :], dataset.concepts, dataset.ratings)
     return linker, data
 

@@ -11,10 +11,13 @@ from talkrec.assistant.picker import Pick, Picker, Recommendation, Situation
 from talkrec.assistant.reasons import with_maker
 from talkrec.assistant.state import ITEM_KEY, State
 from talkrec.assistant.wording import Text, Wording
+from talkrec.data.context import Context
 from talkrec.data.conversation import ItemLabel
-from talkrec.models.base import SLOT, Writer
+from talkrec.models.base import Writer
+from talkrec.text.templates import SLOT
 from talkrec.text.words import words_of
 from talkrec.understanding.meaning import AGAINST, Act, Meaning, Stance
+from talkrec.understanding.vocabulary import LANGUAGES
 
 Move = Literal["offer", "question", "answer", "relax", "small_talk"]
 Source = Literal["catalog", "model", "fallback"]
@@ -59,6 +62,8 @@ class Draft(NamedTuple):
     text: Text
     items: Sequence[Recommendation] = ()
     options: Sequence[str] = ()
+    is_chatter: bool = False
+    """It states no fact, so a model may put it in its own words."""
 
 
 class Dialogue:
@@ -71,7 +76,7 @@ class Dialogue:
     def reply(self, situations: Sequence[Situation]) -> list[Reply]:
         wordings = [self.wording(state) for state, _ in situations]
         drafts = [self._without_ranking(*own) for own in zip(situations, wordings, strict=True)]
-        templates = self._templates(situations, drafts)
+        templates = self._templates(situations, drafts, wordings)
         ranked = [n for n, draft in enumerate(drafts) if not draft or SLOT in (templates[n] or "")]
         lists = self.picker.pick([situations[n] for n in ranked], CANDIDATES, ITEMS_OFFERED)
         picks = dict(zip(ranked, lists, strict=True))
@@ -114,7 +119,9 @@ class Dialogue:
             return Draft("small_talk", wording.say("memory"))
         wants_more = bool(said.wishes or said.acts & {Act.REQUEST, Act.OPEN, Act.RESET})
         if not wants_more and (talk := self._small_talk(state, wording)):
-            return Draft("small_talk", talk)
+            chosen = _accepted(state)
+            is_chatter = chosen is None or self.catalog.available[chosen]
+            return Draft("small_talk", talk, is_chatter=is_chatter)
         if self.tracker.allowed(state).any():
             return None
         return self._nothing_fits(state, wording)
@@ -140,9 +147,9 @@ class Dialogue:
 
     def _small_talk(self, state: State, wording: Wording) -> Text | None:
         said = state.latest
-        if chosen := [item for item, stance in state.judged.items() if stance == Stance.ACCEPTED]:
-            name = "accepted" if self.catalog.available[chosen[-1]] else "not_in_stock"
-            return wording.say(name, item=wording.title(chosen[-1]))
+        if (chosen := _accepted(state)) is not None:
+            name = "accepted" if self.catalog.available[chosen] else "not_in_stock"
+            return wording.say(name, item=wording.title(chosen))
         if Act.GOODBYE in said.acts:
             return wording.say("goodbye")
         has_text = (
@@ -242,31 +249,51 @@ class Dialogue:
         return any(len(w) > 1 and len(about(w)) for w in said.topics[:MAX_TOPICS_CHECKED])
 
     def _templates(
-        self, situations: Sequence[Situation], drafts: Sequence[Draft | None]
+        self,
+        situations: Sequence[Situation],
+        drafts: Sequence[Draft | None],
+        wordings: Sequence[Wording],
     ) -> list[str | None]:
         """The one place where a model that writes replies takes over. Facts are never its own."""
-        templates: list[str | None] = [None] * len(situations)
-        if isinstance(model := self.picker.model, Writer) and "reply" in model.tasks:
-            own = [n for n, draft in enumerate(drafts) if not draft or draft.move == "small_talk"]
-            for n, template in zip(
-                own, model.write([situations[n].context for n in own]), strict=True
-            ):
-                templates[n] = template
-        return templates
+        model = self.picker.model
+        if not (isinstance(model, Writer) and "reply" in model.tasks):
+            return [None] * len(situations)
+        offers: dict[int, Context] = {}
+        others: dict[int, Context] = {}
+        for n, ((state, context), draft) in enumerate(zip(situations, drafts, strict=True)):
+            said = state.latest
+            is_free = draft.is_chatter if draft else not (said.question or said.unknown_columns)
+            is_foreign = self.language in LANGUAGES and wordings[n].language != self.language
+            if is_free and not is_foreign:
+                is_request = said.wishes or said.acts & {Act.REQUEST, Act.OPEN}
+                (offers if is_request and not draft else others)[n] = context
+        templates: dict[int, str] = {}
+        for write, own in ((model.write_offers, offers), (model.write, others)):
+            templates.update(zip(own, write(list(own.values())) if own else (), strict=True))
+        return list(map(templates.get, range(len(situations))))
 
     def _filled(
         self, template: str, situation: Situation, picks: Sequence[Pick], wording: Wording
     ) -> Draft | None:
-        """None if the template is empty or broken, or has more slots than there are items."""
+        """None if the template is empty or broken, or has more slots than there are items.
+
+        A title in its own words would get past the user's limits, so that counts as broken.
+        """
         first, *rest = template.strip().split(SLOT)
         is_broken = PLACEHOLDER.search(" ".join([first, *rest])) or not (rest or words_of(first))
-        if is_broken or len(rest) > len(picks):
+        named = self.tracker.linker.link(" | ".join([first, *rest]))
+        if is_broken or len(rest) > len(picks) or any(m.node < len(self.catalog) for m in named):
             return None
         text: Text = [first]
         for pick, piece in zip(picks, rest, strict=False):
             text += [*wording.say("title", title=[pick.item]), piece]
         items = self.picker.explain(situation, picks[: len(rest)], wording.language)
         return Draft("offer" if items else "small_talk", text, items)
+
+
+def _accepted(state: State) -> int | None:
+    chosen = [item for item, stance in state.judged.items() if stance == Stance.ACCEPTED]
+    return chosen[-1] if chosen else None
 
 
 def _lacking_columns(said: Meaning, wording: Wording) -> Text:

@@ -130,6 +130,9 @@ class Recommender:
         return self._reader.conversation(record, "", None)
 
 
-def load(folder: str | Path) -> Recommender:
-    """Opens a model folder. No code in it is run, and no network is needed."""
-    return Recommender(read_model(Path(folder)), folder=Path(folder).resolve())
+def load(folder: str | Path, *, decoding: Mapping[str, object] | None = None) -> Recommender:
+    """Opens a model folder. No code in it is run, and no network is needed.
+
+    `decoding` replaces the settings by which a reply's tokens are chosen.
+    """
+    return Recommender(read_model(Path(folder), decoding), folder=Path(folder).resolve())

@@ -7,6 +7,11 @@ from typer import Argument, Option
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A dataset folder.")]
 ModelFolder = Annotated[Path, Argument(metavar="MODEL", help="A model folder.")]
+ModelFolders = Annotated[list[Path], Argument(metavar="MODEL...", help="Model folders.")]
+Source = Annotated[
+    Path | None, Option("--from", help="Read the corpus from this folder; do not download.")
+]
+Device = Annotated[str | None, Option(help="Such as cpu or cuda. [default: the best]")]
 Out = Annotated[Path, Option(help="The folder to write.")]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting.")]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace all that the folder holds.")]

@@ -17,18 +17,28 @@ import typer
 from typer import Argument, Option
 
 import talkrec
-from talkrec.cli import talking
+from talkrec.cli import studying, talking
 from talkrec.cli.arguments import (
     AsJson,
     Data,
+    Device,
     History,
     ModelFolder,
+    ModelFolders,
     Out,
     Overwrite,
     Settings,
+    Source,
     Split,
 )
-from talkrec.cli.tables import as_html, as_text, result_tables, simulation_table
+from talkrec.evaluation.tables import (
+    METHOD,
+    as_html,
+    as_text,
+    reply_table,
+    result_tables,
+    simulation_table,
+)
 
 app = typer.Typer(
     help="Recommenders that people talk to, grounded in knowledge graphs.",
@@ -39,6 +49,7 @@ app = typer.Typer(
 )
 log = logging.getLogger("talkrec")
 app.add_typer(talking.app)
+app.add_typer(studying.app)
 
 
 @app.command()
@@ -47,9 +58,7 @@ def data(
         str, Argument(help="redial, inspired, movielens, kdconv-music or kdconv-travel.")
     ],
     out: Out,
-    source: Annotated[
-        Path | None, Option("--from", help="Read the corpus from this folder; do not download.")
-    ] = None,
+    source: Source = None,
     settings: Settings = None,
     overwrite: Overwrite = False,
 ) -> None:
@@ -92,7 +101,7 @@ def train(
     settings: Settings = None,
     config: Annotated[Path | None, Option(help="A TOML file of settings.")] = None,
     seed: Annotated[int, Option(help="Seeds the weights and the data order.")] = 0,
-    device: Annotated[str | None, Option(help="Such as cpu or cuda. [default: the best]")] = None,
+    device: Device = None,
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model. After a stop, the same command resumes."""
@@ -148,31 +157,40 @@ def evaluate(
         Path | None,
         Option(help="Where to save each turn's ranking. [default: MODEL.SPLIT.predictions.jsonl]"),
     ] = None,
+    decoding: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A decoding setting.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Score a model, beside Popularity."""
+    """Score a model, beside Popularity and the true replies."""
+    stem = f"{model.resolve()}.{split}{'.history' * history}"
     if predictions is None and os.access(model.resolve().parent, os.W_OK):
-        name = f"{model.resolve().name}.{split}{'.history' * history}.predictions.jsonl"
-        predictions = model.resolve().parent / name
-    result = talkrec.evaluate(model, data, split=split, history=history, predictions=predictions)
-    if predictions:
-        log.info("Saved each turn's ranking in %s.", predictions)
-    if as_json:
-        print(json.dumps(result))
-        return
-    label = result["model"] + " with history" * history
-    print(
-        as_text(
-            result_tables({label: result["recommend"], "(popularity)": result["popularity"]}, {})
-        )
+        predictions = Path(f"{stem}.predictions.jsonl")
+    replies = predictions and predictions.with_name(
+        predictions.stem.removesuffix(".predictions") + ".replies.jsonl"
     )
-    print(f"\nShare of the catalogue in some top 10: {result['coverage@10']:.1%}")
+    recommender = talkrec.load(model, decoding=_pairs(decoding))
+    result = talkrec.evaluate(
+        recommender, data, split=split, history=history, predictions=predictions, replies=replies
+    )
+    label, blocks = result["model"] + " with history" * history, []
+    if "recommend" in result:
+        rows = {label: result["recommend"], "(popularity)": result["popularity"]}
+        blocks.append(as_text(result_tables(rows, {})))
+        blocks.append(f"Share of the catalogue in some top 10: {result['coverage@10']:.1%}")
+    if "reply" in result:
+        rows = {label: result["reply"], "(true replies)": result["true_replies"]}
+        blocks.append(as_text([reply_table(rows)]))
+    for task, what, path in (("recommend", "ranking", predictions), ("reply", "reply", replies)):
+        if path and task in result:
+            log.info("Saved each turn's %s in %s.", what, path)
+    print(json.dumps(result) if as_json else "\n\n".join(blocks))
 
 
 @app.command()
 def compare(
     data: Data,
-    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Model folders.")],
+    models: ModelFolders,
     split: Split = "test",
     history: History = False,
     report: Annotated[Path | None, Option(help="Also write the tables to this HTML file.")] = None,
@@ -185,7 +203,7 @@ def compare(
     if report:
         title = f"{data.resolve().name}, {split} split{', with history' * history}"
         report.parent.mkdir(parents=True, exist_ok=True)
-        report.write_text(as_html(title, tables), "utf-8")
+        report.write_text(as_html(title, tables, [METHOD]), "utf-8")
 
 
 @app.command()

@@ -1,5 +1,6 @@
 """All that a model sees of a conversation, in training and live alike."""
 
+import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 from talkrec.data.conversation import Conversation, Message, Role
 from talkrec.data.graph import Triple
 
-MAX_HISTORY = 40
+MAX_HISTORY = 100
 
 
 class Mention(NamedTuple):
@@ -39,12 +40,23 @@ class Turn:
     @property
     def text_without_items(self) -> str:
         """The text with the titles cut out: their words say little of what the speaker wants."""
-        pieces, position = [], 0
-        for node, start, end in self.mentions:
-            if node in self.items and end > position:
-                pieces.append(self.text[position:start])
-                position = end
-        return " ".join([*pieces, self.text[position:]])
+        return " ".join(self.text_around_items)
+
+    @property
+    def text_around_items(self) -> list[str]:
+        """What comes before, between and after the `titles`."""
+        edges = [0, *(edge for _, *span in self.titles for edge in span), len(self.text)]
+        return [self.text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+
+    @property
+    def titles(self) -> list[Mention]:
+        """The mentions of items that take up some text of their own."""
+        titles, position = [], 0
+        for mention in self.mentions:
+            if mention.node in self.items and mention.end > max(mention.start, position):
+                titles.append(mention)
+                position = mention.end
+        return titles
 
     def renumbered(self, nodes: NDArray[np.int64]) -> "Turn":
         """The turn under another graph's node numbers, without the nodes that are -1 there."""
@@ -127,6 +139,22 @@ def examples_of(
     ]
 
 
+class ReplyExample(NamedTuple):
+    conversation: int
+    context: Context
+    reply: Turn
+
+
+def replies_of(conversations: Iterable[LinkedConversation]) -> list[ReplyExample]:
+    """Each assistant turn that has text and follows another turn."""
+    return [
+        ReplyExample(position, conversation.context(number), turn)
+        for position, conversation in enumerate(conversations)
+        for number, turn in enumerate(conversation.turns)
+        if number and turn.role == "assistant" and turn.text.strip()
+    ]
+
+
 def shared_words(
     conversations: Iterable[LinkedConversation], words_of: Callable[[Turn], Iterable[str]]
 ) -> list[str]:
@@ -151,3 +179,21 @@ def with_history(conversations: Iterable[LinkedConversation]) -> Iterator[Linked
         yield conversation._replace(history=history)
         if user is not None:
             earlier[user] = (*history, conversation.turns)[-MAX_HISTORY:]
+
+
+def with_swapped_histories(
+    conversations: Sequence[LinkedConversation], seed: int
+) -> list[LinkedConversation]:
+    """A control: the histories are dealt out again, each to another user where that can be."""
+    generator = random.Random(seed)
+    places = [n for n, conversation in enumerate(conversations) if conversation.history]
+    donors = dict(zip(places, generator.sample(places, len(places)), strict=True))
+    users = [conversation.source.user for conversation in conversations]
+    for place in places:
+        if users[donors[place]] == users[place]:
+            others = [n for n in places if users[place] not in (users[n], users[donors[n]])]
+            other = generator.choice(others or [place])
+            donors[place], donors[other] = donors[other], donors[place]
+    # A user's own later history would hold the very conversation that is to be predicted.
+    histories = {n: conversations[d].history for n, d in donors.items() if users[d] != users[n]}
+    return [own._replace(history=histories.get(n, ())) for n, own in enumerate(conversations)]

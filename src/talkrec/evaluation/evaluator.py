@@ -1,6 +1,6 @@
 """Scores a model on a split, with intervals and with Popularity beside it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,9 @@ from talkrec.assistant.recommender import Recommender, load
 from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.writing import write_json_lines
 from talkrec.evaluation.predictions import Exam, Prediction, Ranks, predict, set_exam, sit_exam
+from talkrec.evaluation.replies import reply_records, reply_summary, true_replies, write_replies
 from talkrec.metrics.ranking import per_target
+from talkrec.metrics.replies import reply_figures
 from talkrec.metrics.uncertainty import bootstrap_intervals
 from talkrec.models.popularity import Popularity
 
@@ -22,24 +24,35 @@ def evaluate(
     split: str = "test",
     history: bool = False,
     predictions: str | Path | None = None,
+    replies: str | Path | None = None,
 ) -> dict[str, Any]:
-    """The figures that `talkrec eval --json` prints. `predictions` names a file for each turn's."""
+    """The figures that `talkrec eval --json` prints.
+
+    `predictions` and `replies` name files for each turn's ranking and reply.
+    """
     recommender = model if isinstance(model, Recommender) else load(model)
     exam = set_exam(
         data if isinstance(data, Dataset) else load_dataset(data), split, history=history
     )
+    result = {"model": recommender.trained.recipe.model, "split": split, "history": history}
     answers = sit_exam(recommender, exam)
-    if predictions is not None:
-        Path(predictions).parent.mkdir(parents=True, exist_ok=True)
-        write_json_lines(Path(predictions), exam.records(answers))
-    return {
-        "model": recommender.trained.recipe.model,
-        "split": split,
-        "history": history,
-        "recommend": figures(exam, answers),
-        "coverage@10": coverage(exam, answers),
-        "popularity": figures(exam, popularity_predictions(exam)),
-    }
+    if "recommend" in recommender.model.tasks:
+        _save(predictions, exam.records(answers))
+        result["recommend"] = figures(exam, answers)
+        result["coverage@10"] = coverage(exam, answers)
+        result["popularity"] = figures(exam, popularity_predictions(exam))
+    if "reply" in recommender.model.tasks and exam.replies:
+        written = write_replies(recommender.model, exam, exam.replies)
+        _save(replies, reply_records(exam, written))
+        for name, own in {"reply": written, "true_replies": true_replies(exam.replies)}.items():
+            result[name] = reply_summary(reply_figures(own), len(exam.replies))
+    return result
+
+
+def _save(path: str | Path | None, records: Iterable[Mapping[str, object]]) -> None:
+    if path is not None:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        write_json_lines(Path(path), records)
 
 
 def figures(exam: Exam, predictions: Sequence[Prediction]) -> dict[str, dict[str, Any]]:
@@ -55,7 +68,7 @@ def coverage(exam: Exam, predictions: Sequence[Prediction]) -> float:
 def popularity_predictions(exam: Exam) -> list[Prediction]:
     popularity = Popularity(Popularity.Config(), exam.dataset.graph, "")
     popularity.counts = exam.training_counts
-    return predict(popularity, exam.examples)
+    return predict(popularity, [example.context for example in exam.examples])
 
 
 def _summary(view: Ranks) -> dict[str, Any]:

@@ -3,13 +3,22 @@
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from talkrec.assistant.recommender import BATCH_SIZE, Recommender
-from talkrec.data.context import Example, LinkedConversation, examples_of, with_history
+from talkrec.data.context import (
+    Context,
+    Example,
+    LinkedConversation,
+    ReplyExample,
+    examples_of,
+    replies_of,
+    with_history,
+)
 from talkrec.data.conversation import Conversation
 from talkrec.data.dataset import Dataset, fingerprint
 from talkrec.data.splits import in_time_order
@@ -45,22 +54,46 @@ class Exam:
     split: str
     linker: Linker
     chats: list[LinkedConversation]
-    examples: list[Example]
     training_counts: NDArray[np.float32]
     """How often the assistant named each item in the training split."""
     mentioned: NDArray[np.bool_]
     """Whether anybody named the item in the training or validation split."""
     history: bool
 
+    @cached_property
+    def examples(self) -> list[Example]:
+        return examples_of(self.chats)
+
+    @cached_property
+    def replies(self) -> list[ReplyExample]:
+        return replies_of(self.chats)
+
+    def as_seen_by(self, model: Model, contexts: list[Context]) -> list[Context]:
+        """In the model's node numbers, which differ if its catalogue does."""
+        ours, theirs = self.dataset.graph, model.graph
+        if ours.catalog.ids == theirs.catalog.ids and ours.entities == theirs.entities:
+            return contexts
+        to_model = ours.nodes_in(theirs)
+        if (to_model[: ours.num_items] < 0).all():
+            raise TalkrecError(
+                f"The model knows none of the item ids of {self.dataset.path}. "
+                "Score it on the dataset that it was trained for."
+            )
+        return [context.renumbered(to_model) for context in contexts]
+
     def views(self, predictions: Sequence[Prediction]) -> dict[str, Ranks]:
         """The ranks of the targets, for each way of choosing among them."""
         rows: dict[str, list[tuple[float, int]]] = {
-            view: [] for view in ("all", "new", "cold_start", "unmentioned")
+            view: [] for view in ("all", "new", "cold_start", "unmentioned", "linked")
         }
+        graph = self.dataset.graph
+        ends = {end for head, _, tail in graph.triples for end in (head, tail)}
         for example, prediction in zip(self.examples, predictions, strict=True):
             named, chat = example.context.items, example.conversation
             for target in example.targets:
                 rows["all"].append((rank_of(target, prediction.ranking), chat))
+                if graph.reference(target) in ends:
+                    rows["linked"].append(rows["all"][-1])
                 if target in named:
                     continue
                 views = ["new", *(f"tag:{tag}" for tag in self.chats[chat].source.tags)]
@@ -95,8 +128,7 @@ def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
     linker = Linker(dataset.graph, dataset.language)
     linker.study(dataset.splits["train"])
     chats = _linked(linker, dataset, split, history)
-    examples = examples_of(chats)
-    if not examples:
+    if not examples_of(chats):
         raise TalkrecError(
             f'No assistant turn of the split "{split}" ({len(conversations)} conversations) names '
             "a catalogue item, so there is nothing to score. Run talkrec check to see the links."
@@ -108,15 +140,15 @@ def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
     for chat in train + (valid if split != "valid" else []):
         mentioned[list(chat.context().items)] = True
     counts = target_counts(train, len(dataset.catalog))
-    return Exam(dataset, split, linker, chats, examples, counts, mentioned, history)
+    return Exam(dataset, split, linker, chats, counts, mentioned, history)
 
 
-def predict(model: Model, examples: Sequence[Example]) -> list[Prediction]:
+def predict(model: Model, questions: Sequence[Context]) -> list[Prediction]:
     """Ranks the whole catalogue: evaluation applies no limits, not even availability."""
     everything = np.ones(model.graph.num_items, dtype=bool)
     predictions = []
-    for start in range(0, len(examples), BATCH_SIZE):
-        contexts = [example.context for example in examples[start : start + BATCH_SIZE]]
+    for start in range(0, len(questions), BATCH_SIZE):
+        contexts = questions[start : start + BATCH_SIZE]
         top = DEPTH + max(len(context.items) for context in contexts)
         rankings = model.rank(contexts, top, [everything] * len(contexts))
         for context, ranking in zip(contexts, rankings, strict=True):
@@ -126,7 +158,9 @@ def predict(model: Model, examples: Sequence[Example]) -> list[Prediction]:
     return predictions
 
 
-def sit_exam(recommender: Recommender, exam: Exam) -> list[Prediction]:
+def sit_exam(
+    recommender: Recommender, exam: Exam, examples: Sequence[Example | ReplyExample] | None = None
+) -> list[Prediction]:
     """The model's predictions, in the dataset's rows, even if its own catalogue differs."""
     learnt = set(recommender.trained.record.fingerprints)
     if seen := sum(fingerprint(chat.source) in learnt for chat in exam.chats):
@@ -134,22 +168,16 @@ def sit_exam(recommender: Recommender, exam: Exam) -> list[Prediction]:
             "%s learnt from %d of these %d conversations, which flatters its figures.",
             *(recommender.trained.recipe.model, seen, len(exam.chats)),
         )
-    ours, theirs = exam.dataset.graph, recommender.model.graph
-    if ours.catalog.ids == theirs.catalog.ids and ours.entities == theirs.entities:
-        return predict(recommender.model, exam.examples)
-    to_model = ours.nodes_in(theirs)
-    if (to_model[: ours.num_items] < 0).all():
-        raise TalkrecError(
-            f"The model knows none of the item ids of {exam.dataset.path}. "
-            "Score it on the dataset that it was trained for."
-        )
-    examples = [e._replace(context=e.context.renumbered(to_model)) for e in exam.examples]
-    to_dataset = theirs.nodes_in(ours).tolist()
+    model = recommender.model
+    contexts = exam.as_seen_by(model, [example.context for example in examples or exam.examples])
+    if model.graph.catalog.ids == exam.dataset.catalog.ids:
+        return predict(model, contexts)
+    to_dataset = model.graph.nodes_in(exam.dataset.graph).tolist()
     return [
         Prediction(
             *([to_dataset[i] for i in ranking if to_dataset[i] >= 0] for ranking in rankings)
         )
-        for rankings in predict(recommender.model, examples)
+        for rankings in predict(model, contexts)
     ]
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CUTOFFS = (1, 10, 50)
+METRICS = tuple(f"{name}@{k}" for name in ("recall", "mrr", "ndcg") for k in CUTOFFS)
 
 Values = NDArray[np.float64]
 

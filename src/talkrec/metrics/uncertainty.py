@@ -2,10 +2,12 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit
 
 from talkrec.metrics.ranking import Values
 
 RESAMPLES = 2000
+JACKKNIFE_GROUPS = 20
 
 
 def bootstrap_intervals(values: Values, conversations: NDArray[np.int64]) -> Values:
@@ -29,6 +31,44 @@ def paired_p_values(differences: Values, conversations: NDArray[np.int64]) -> Va
         for _ in range(RESAMPLES)
     )
     return (np.asarray(as_large) + 1) / (RESAMPLES + 1)
+
+
+def paired_t_p_value(differences: Values) -> float:
+    """Two-sided p of a t-test that takes the targets as independent, as most papers do."""
+    error = differences.std(ddof=1) / len(differences) ** 0.5 if len(differences) > 1 else np.inf
+    return _t_p_value(differences.mean(), error, len(differences) - 1)
+
+
+def jackknife_groups(conversations: NDArray[np.int64]) -> list[NDArray[np.int64]]:
+    """The turns of each group of conversations.
+
+    The bootstrap would not do for Distinct-n: a conversation drawn twice adds no new n-grams.
+    """
+    groups = np.unique(conversations, return_inverse=True)[1] % JACKKNIFE_GROUPS
+    return [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+
+
+def jackknife_interval(figures: Values) -> list[float] | None:
+    """95%, from a figure followed by its values without each group. None with only one group."""
+    if len(figures) < 3:
+        return None
+    margin = stdtrit(len(figures) - 2, 0.975) * _jackknife_error(figures)
+    return [float(figures[0] - margin), float(figures[0] + margin)]
+
+
+def jackknife_p_value(differences: Values) -> float:
+    """Two-sided p for the differences between two models' jackknife figures."""
+    return _t_p_value(differences[0], _jackknife_error(differences), len(differences) - 2)
+
+
+def _jackknife_error(figures: Values) -> float:
+    return float(np.sqrt((len(figures) - 2) * figures[1:].var())) if len(figures) > 2 else np.inf
+
+
+def _t_p_value(mean: float, error: float, freedom: int) -> float:
+    if not mean or freedom < 1:
+        return 1.0
+    return float(2 * stdtr(freedom, -abs(mean) / error)) if error else 0.0
 
 
 def _by_conversation(values: Values, conversations: NDArray[np.int64]) -> tuple[Values, Values]:

@@ -15,6 +15,8 @@ BUILT_IN = {
     "popularity": "talkrec.models.popularity:Popularity",
     "autorec": "talkrec.models.autorec:AutoRec",
     "textcnn": "talkrec.models.textcnn:TextCNN",
+    "redial": "talkrec.models.redial:ReDial",
+    "transformer": "talkrec.models.transformer:PlainTransformer",
     "kbrd": "talkrec.models.kbrd:KBRD",
     "kgsf": "talkrec.models.kgsf:KGSF",
     "pcr": "talkrec.models.pcr:PCR",

@@ -30,7 +30,7 @@ class AutoRecConfig(TrainingConfig):
 
 
 class AutoRecNetwork(ScoringNetwork):
-    """`z = W_2 sigmoid(W_1 r + b_1) + b_2`. As `r` is multi-hot, `W_1 r` is a sum of rows."""
+    """`z = W_2 sigmoid(W_1 r + b_1) + b_2`. As `r` is sparse, `W_1 r` is a sum of rows."""
 
     def __init__(self, dim: int, num_items: int) -> None:
         super().__init__()
@@ -41,7 +41,8 @@ class AutoRecNetwork(ScoringNetwork):
         self.output = nn.Linear(dim, num_items)
 
     def scores(self, batch: Batch) -> Tensor:
-        named = self.items(batch.entities.values, batch.entities.offsets)
+        weights = batch.weights and batch.weights.values
+        named = self.items(batch.entities.values, batch.entities.offsets, weights)
         return self.output(torch.sigmoid(named + self.bias))
 
 

@@ -8,14 +8,13 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from talkrec.data.context import Context, LinkedConversation
+from talkrec.data.context import Context, LinkedConversation, Turn
 from talkrec.data.graph import Graph, Triple
 from talkrec.data.ratings import Ratings
 from talkrec.metrics.ranking import top_positions
 from talkrec.models.stages import Runner, State
 from talkrec.options import Options
 
-SLOT = "[ITEM]"
 Allowed = NDArray[np.bool_]
 """[items]: which may be offered."""
 
@@ -42,7 +41,8 @@ class Model(ABC):
 
     Config: ClassVar[type[Options]] = Options
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {}
-    tasks: ClassVar[tuple[str, ...]] = ("recommend",)
+    tasks: tuple[str, ...] = ("recommend",)
+    """What the class can do. An instance keeps those that it was trained for."""
     needs_chats: ClassVar[bool] = True
     takes_new_items: ClassVar[bool] = False
 
@@ -76,6 +76,10 @@ class Model(ABC):
         """
         return self.state()
 
+    def inputs_in(self, context: Context) -> dict[str, list[str]]:
+        """What it takes from the graphs for this context, by name, for people to read."""
+        return {"entities": list(map(self.graph.name, context.nodes))}
+
     @property
     def learns_from_valid(self) -> bool:
         """Whether the validation chats shape the weights, beyond choosing when to stop."""
@@ -87,7 +91,17 @@ class Writer(ABC):
 
     @abstractmethod
     def write(self, contexts: Sequence[Context]) -> list[str]:
-        """The next turn of each, with `SLOT` wherever an item is to be named."""
+        """The next turn of each, with `[ITEM]` wherever an item is to be named."""
+
+    def write_offers(self, contexts: Sequence[Context]) -> list[str]:
+        """For users who have asked for an item: as `write`, but with a slot if the model can."""
+        return self.write(contexts)
+
+    def losses(
+        self, contexts: Sequence[Context], replies: Sequence[Turn]
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]] | None:
+        """Each true reply's negative log probability and its tokens, if the model can tell."""
+        return None
 
 
 class Scorer(Model):

@@ -1,18 +1,37 @@
-"""KBRD's recommender (Chen et al., EMNLP 2019)."""
+"""KBRD (Chen et al., EMNLP 2019)."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from functools import partial
+from typing import Any, ClassVar
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
+from talkrec.data.context import Context
+from talkrec.models import transformer
 from talkrec.models.base import TrainingData
 from talkrec.models.graph_recommender import (
     GraphRecommender,
     GraphRecommenderConfig,
 )
-from talkrec.models.neural_recommender import Batch, ScoringNetwork
+from talkrec.models.neural_recommender import VALIDATION_BATCH, Batch, ScoringNetwork
+from talkrec.models.neural_writer import Head, NeuralWriter, Prompt, ReplyNetwork
+from talkrec.models.transformer import (
+    DecoderState,
+    TransformerConfig,
+    TransformerNetwork,
+    biased_logits,
+)
 from talkrec.nn.graph_encoders import FixedVectors
 from talkrec.nn.pooling import AttentionPool, rows_in
+
+BIAS_HIDDEN = 512
+
+
+class KBRDConfig(TransformerConfig, GraphRecommenderConfig):
+    epochs: PositiveInt = 5
+    """The most passes over the training chats."""
 
 
 class KBRDNetwork(ScoringNetwork):
@@ -33,12 +52,30 @@ class KBRDNetwork(ScoringNetwork):
         return self.pool(rows_in(nodes), batch.entities)
 
 
-class KBRD(GraphRecommender):
+class VocabularyBias(TransformerNetwork):
+    """`P(y_t) = softmax(Emb o_t + F(t_u))`: the user's taste favours some words."""
+
+    def __init__(self, config: KBRDConfig, num_tokens: int) -> None:
+        super().__init__(config, num_tokens)
+        self.bias = nn.Sequential(
+            nn.Linear(config.dim, BIAS_HIDDEN), nn.ReLU(), nn.Linear(BIAS_HIDDEN, num_tokens)
+        )
+
+    def start(self, prompt: Prompt) -> tuple[Any, Head]:
+        cache = self.transformer.start([self.encoded(prompt)])
+        state = DecoderState(cache, [self.bias(*prompt.knowledge)])
+        return state, partial(biased_logits, self.transformer.embeddings)
+
+
+class KBRD(NeuralWriter, GraphRecommender):
     """KBRD: pools the R-GCN vectors of the items and entities named so far."""
 
-    Config: ClassVar[type[GraphRecommenderConfig]] = GraphRecommenderConfig
+    Config: ClassVar[type[KBRDConfig]] = KBRDConfig
+    config: KBRDConfig
+    network: KBRDNetwork
     presets = {  # noqa: RUF012
         "paper": {
+            **transformer.PAPER,
             "bases": 8,
             "min_relation_triples": 501,  # over 1,000 edges, counting both directions
             "targets": "assistant",
@@ -60,3 +97,13 @@ class KBRD(GraphRecommender):
 
     def network_on(self, entities: nn.Module) -> KBRDNetwork:
         return KBRDNetwork(entities, self.config.dim, self.graph.num_items)
+
+    def reply_network(self) -> ReplyNetwork:
+        return VocabularyBias(self.config, len(self.reply_vocabulary))
+
+    def knowledge_of(self, contexts: Sequence[Context]) -> list[Tensor]:
+        parts = (
+            self.inputs(contexts[start : start + VALIDATION_BATCH])
+            for start in range(0, len(contexts), VALIDATION_BATCH)
+        )
+        return [torch.cat([self.network.taste(self.network.entities(), own) for own in parts])]

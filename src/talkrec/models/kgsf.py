@@ -1,8 +1,7 @@
-"""KGSF's recommender (Zhou et al., KDD 2020), in its paper's and its code's equations."""
+"""KGSF (Zhou et al., KDD 2020), in its paper's and its code's equations, and its recommender."""
 
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Literal
 
 import numpy as np
 import torch
@@ -10,25 +9,27 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Tensor, nn
 
 from talkrec.data.context import Context, Turn, shared_words
+from talkrec.models import transformer
 from talkrec.models.base import TrainingData
 from talkrec.models.graph_recommender import (
     GraphRecommender,
     GraphRecommenderConfig,
     renumbered,
 )
+from talkrec.models.kgsf_replies import KGSFReplyConfig, KGSFReplyNetwork, Nodes
 from talkrec.models.neural_recommender import Batch, ScoringNetwork
+from talkrec.models.neural_writer import NeuralWriter, ReplyNetwork
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder
 from talkrec.nn.losses import cross_entropy
 from talkrec.nn.pooling import AttentionPool, rows_in
 from talkrec.nn.sparse import Indices
+from talkrec.text.templates import ITEM
 from talkrec.text.words import lexicon_of, words_of
 
 
-class KGSFConfig(GraphRecommenderConfig):
-    equations: Literal["code", "paper"] = "code"
-    """The released code's word encoder and losses, or the paper's."""
+class KGSFConfig(KGSFReplyConfig, GraphRecommenderConfig):
     epochs: PositiveInt = 4
     """The most passes over the training chats."""
     learning_rate: PositiveFloat = 1e-2
@@ -128,7 +129,7 @@ def binary_cross_entropy(scores: Tensor, targets: Bags) -> Tensor:
     return -targets.total(targets.pick(log_chances) + wrong)
 
 
-class KGSF(GraphRecommender):
+class KGSF(NeuralWriter, GraphRecommender):
     """KGSF: joins the entity graph with a graph of the words that were said."""
 
     Config = KGSFConfig
@@ -136,6 +137,12 @@ class KGSF(GraphRecommender):
     network: KGSFNetwork
     presets = {  # noqa: RUF012
         "paper": {
+            **transformer.PAPER,
+            "context_turns": 5,
+            "context_tokens": 256,
+            "reply_batch_size": 32,
+            "reply_clip_norm": 0.1,
+            "decoding": "greedy",
             "bases": 8,
             "min_relation_triples": 501,  # over 1,000 edges, counting both directions
             "targets": "assistant",
@@ -200,6 +207,32 @@ class KGSF(GraphRecommender):
         turns = context.turns[-self.config.word_turns :]
         words = [word for turn in turns for word in self._words_of_turn(turn)]
         return list(dict.fromkeys(words[-self.config.max_words :]))
+
+    def inputs_in(self, context: Context) -> dict[str, list[str]]:
+        words = list(self.vocabulary)
+        return {**super().inputs_in(context), "words": [words[n] for n in self.words_in(context)]}
+
+    def reply_network(self) -> ReplyNetwork:
+        number = self.reply_vocabulary.numbers.get
+        words = [number(word, 0) for word in self.vocabulary]
+        entities = [ITEM] * self.graph.num_items
+        entities += (
+            number(self.graph.name(n).lower(), 0)
+            for n in range(len(entities), self.graph.num_nodes)
+        )
+        return KGSFReplyNetwork(
+            self.config,
+            len(self.reply_vocabulary),
+            Nodes(self.network.words(), torch.tensor(words)),
+            Nodes(self.network.entities(), torch.tensor(entities)),
+        )
+
+    def knowledge_of(self, contexts: Sequence[Context]) -> list[Bags | Tensor]:
+        """The context's words and entities, and `[v; n]`."""
+        batch, network = self.inputs(contexts), self.network
+        words = network.word_pool(network.words, batch.words)
+        entities = network.entity_pool(network.entities, batch.entities)
+        return [batch.words, batch.entities, torch.cat([words, entities], 1)]
 
     def state(self) -> State:
         return {**super().state(), "vocabulary": list(self.vocabulary)}

@@ -1,15 +1,15 @@
 """What the networks that score every item share: examples, batches, and the training stage."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from talkrec.data.context import Context, Example, examples_of
@@ -19,6 +19,7 @@ from talkrec.models.stages import GradientStage, Place, Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.losses import cross_entropy
 from talkrec.nn.sparse import Indices
+from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.options import Options
 
 MIN_STEPS_AN_EPOCH = 24
@@ -44,6 +45,8 @@ class TrainingConfig(Options):
     """The largest gradient norm."""
     catch_up_epochs: NonNegativeInt = 1
     """Last passes over the validation chats and as many of the latest training chats."""
+    curve_points: Annotated[int, Field(ge=0, le=100)] = 0
+    """How often in an epoch the validation Recall@10 is recorded, for a learning curve."""
 
 
 class Batch(NamedTuple):
@@ -51,9 +54,11 @@ class Batch(NamedTuple):
     words: Bags
     targets: Bags
     history: Bags
+    weights: Bags | None = None
+    """A number for each entry of `entities`."""
 
     def select(self, examples: Indices) -> "Batch":
-        return Batch(*(bags.select(examples) for bags in self))
+        return Batch._make(bags and bags.select(examples) for bags in self)
 
 
 class ScoringNetwork(nn.Module):
@@ -108,9 +113,16 @@ class NeuralRecommender(Scorer):
         self.network, batch = self.build(self.batch_of(examples), data)
 
         self.pretrain(batch, train, runner)
-        validate = partial(self._validate, batch, valid) if len(valid) else None
         stage = self.stage("recommend", self.network, batch, train, config.epochs)
-        runner.descend(replace(stage, validate=validate, patience=config.patience))
+        if len(valid):
+            stage = replace(
+                stage,
+                validate=partial(self._validate, batch, valid),
+                patience=config.patience,
+                observe=partial(self._recall_at_10, batch, valid),
+                observations_an_epoch=config.curve_points,
+            )
+        runner.descend(stage)
         if config.catch_up_epochs and data.valid:
             latest = np.flatnonzero(chats >= len(data.train) - len(data.valid))
             stage = self.stage("catch up", self.network, batch, latest, config.catch_up_epochs)
@@ -134,36 +146,52 @@ class NeuralRecommender(Scorer):
         )
 
     def state(self) -> State:
-        return {name: weights.numpy() for name, weights in self.network.state_dict().items()}
+        return arrays_of(self.network)
 
     def restore(self, state: State) -> None:
-        weights = {k: torch.from_numpy(v) for k, v in state.items() if isinstance(v, np.ndarray)}
+        weights = tensors_in(state)
         self.network = self.rebuild(weights)
         self.network.load_state_dict(weights)
 
     @torch.inference_mode()
     def score(self, contexts: Sequence[Context]) -> NDArray[np.float32]:
-        return self.network.scores(self._batch(contexts, ())).numpy()
+        return self.network.scores(self.inputs(contexts)).numpy()
 
     def batch_of(self, examples: Sequence[Example]) -> Batch:
-        return self._batch([e.context for e in examples], (e.targets for e in examples))
+        return self.inputs([e.context for e in examples], (e.targets for e in examples))
 
-    def _batch(self, contexts: Sequence[Context], targets: Iterable[Sequence[int]]) -> Batch:
+    def inputs(self, contexts: Sequence[Context], targets: Iterable[Sequence[int]] = ()) -> Batch:
         readers = (self.entities_in, self.words_in, self.history_in)
         entities, words, history = (Bags.of(map(read, contexts)) for read in readers)
         return Batch(entities, words, Bags.of(targets), history)
 
-    def _validate(self, batch: Batch, examples: Indices, place: Place) -> float:
-        total = count = 0.0
+    def _scored(
+        self, batch: Batch, examples: Indices, place: Place
+    ) -> Iterator[tuple[Tensor, Bags]]:
         for start in range(0, len(examples), VALIDATION_BATCH):
             turns = place(batch.select(examples[start : start + VALIDATION_BATCH]))
-            scores, targets = self.network.scores(turns), turns.targets
+            yield self.network.scores(turns), turns.targets
+
+    def _recall_at_10(self, batch: Batch, examples: Indices, place: Place) -> dict[str, float]:
+        hits = [
+            _hits(scores, targets, min(10, scores.shape[1])).any(1)
+            for scores, targets in self._scored(batch, examples, place)
+        ]
+        return {"recall@10": float(torch.cat(hits).float().mean())}
+
+    def _validate(self, batch: Batch, examples: Indices, place: Place) -> float:
+        total = count = 0.0
+        for scores, targets in self._scored(batch, examples, place):
             if self.config.stop_on == "loss":
                 total -= float(cross_entropy(scores, targets).sum())
             else:
                 # In a small catalogue every target is in the top 50, which tells nothing.
-                best = scores.topk(min(50, scores.shape[1] // 4 + 1)).indices[targets.owners]
-                hits = best == targets.values[:, None]  # [targets, depth]
+                hits = _hits(scores, targets, min(50, scores.shape[1] // 4 + 1))
                 total += float(hits[:, 0].sum() + hits.sum())
             count += len(targets.values)
         return total / count
+
+
+def _hits(scores: Tensor, targets: Bags, depth: int) -> Tensor:
+    """[targets, depth]: where each target is among the best of its turn."""
+    return scores.topk(depth).indices[targets.owners] == targets.values[:, None]

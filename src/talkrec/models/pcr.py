@@ -1,4 +1,4 @@
-"""PCR's recommender (Shang and Zhao): KBRD, with the items of the user's earlier conversations."""
+"""PCR (Shang and Zhao): KBRD, with the items of the user's earlier conversations."""
 
 import math
 from collections.abc import Sequence
@@ -11,21 +11,22 @@ from torch.nn import functional as F
 
 from talkrec.data.context import MAX_HISTORY, Context
 from talkrec.models.base import TrainingData
-from talkrec.models.graph_recommender import GraphRecommenderConfig
-from talkrec.models.kbrd import KBRD, KBRDNetwork
-from talkrec.models.neural_recommender import Batch
+from talkrec.models.kbrd import KBRD, KBRDConfig, KBRDNetwork
+from talkrec.models.neural_recommender import Batch, ScoringNetwork
 from talkrec.models.stages import Runner
 from talkrec.nn.bags import Bags
 from talkrec.nn.pooling import rows_in
 
 
-class PCRConfig(GraphRecommenderConfig):
+class PCRConfig(KBRDConfig):
     score: Literal["bilinear", "dot", "scaled_dot", "cosine"] = "bilinear"
     """How an entity of this conversation weighs an item of the history."""
     pooling: Literal["hierarchical", "flat", "attended_history", "history"] = "hierarchical"
     """The history as one row beside the entities, or as many; or alone, attended or not."""
-    history: Annotated[int, Field(ge=1, le=MAX_HISTORY)] = MAX_HISTORY
+    history: Annotated[int, Field(ge=1, le=MAX_HISTORY)] = 40
     """How many of the user's latest conversations are read."""
+    history_map: bool = True
+    """Beside the entities, the history passes through a learnt map. The paper has none."""
 
 
 class PCRNetwork(KBRDNetwork):
@@ -38,23 +39,35 @@ class PCRNetwork(KBRDNetwork):
         self.bilinear = (
             nn.Linear(config.dim, config.dim, bias=False) if is_bilinear else nn.Identity()
         )
+        self.map: nn.Linear | None = None
+        if config.history_map and config.pooling in ("hierarchical", "flat"):
+            self.map = nn.Linear(config.dim, config.dim, bias=False)
+            nn.init.zeros_(self.map.weight)
 
     def taste(self, nodes: Tensor, batch: Batch) -> Tensor:
         entities, history, pooling = batch.entities, batch.history, self.config.pooling
         if pooling == "history":
             return self.pool(rows_in(nodes), history)
-        has_both = (entities.sizes() > 0) & (history.sizes() > 0)
+        # A history names its user, so the item vectors would overfit if they learnt from it.
+        past = nodes if self.map is None else nodes.detach()
+        has_history = history.sizes() > 0
+        has_both = has_history & (entities.sizes() > 0)
         queries = entities.only(has_both)
-        rows = self.attended(nodes, queries, history.only(has_both))  # M_hc
-        attended = queries._replace(values=torch.arange(len(rows), device=rows.device))
-        if pooling != "flat":
-            rows = self.pool(rows_in(rows), attended)  # t_h, [turns, dim]
-            attended = Bags.one_each(len(rows), rows.device).only(has_both)
+        attended = self.attended(past, queries, history.only(has_both))  # M_hc
+        in_attended = queries._replace(values=torch.arange(len(attended), device=nodes.device))
+        rows = self.pool(rows_in(past), history.only(~has_both))  # [turns, dim]
+        members = Bags.one_each(len(rows), rows.device)
+        if pooling == "flat":
+            members = members.only(has_history & ~has_both).joined(in_attended.shifted(len(rows)))
+            rows = torch.cat([rows, attended])
+        else:
+            members = members.only(has_history)
+            rows = rows + self.pool(rows_in(attended), in_attended)  # t_h
+        if pooling == "attended_history":
+            return rows
+        rows = rows if self.map is None else self.map(rows)
         # New rows are numbered after the nodes, so that one pooling takes both kinds.
-        members = attended._replace(values=attended.values + len(nodes))
-        members = members.joined(history.only(~has_both))
-        if pooling != "attended_history":
-            members = members.joined(entities)
+        members = members.shifted(len(nodes)).joined(entities)
         return self.pool(rows_in(torch.cat([nodes, rows])), members)
 
     def attended(self, nodes: Tensor, entities: Bags, history: Bags) -> Tensor:
@@ -74,7 +87,14 @@ class PCR(KBRD):
 
     Config = PCRConfig
     config: PCRConfig
-    presets = {"paper": {**KBRD.presets["paper"], "batch_size": 2048}}  # noqa: RUF012
+    presets = {  # noqa: RUF012
+        "paper": {
+            **KBRD.presets["paper"],
+            "batch_size": 2048,
+            "reply_batch_size": 32,
+            "history_map": False,
+        }
+    }
 
     def fit(self, data: TrainingData, runner: Runner) -> None:
         if not any(chat.history for chat in data.train):
@@ -84,6 +104,11 @@ class PCR(KBRD):
     def history_in(self, context: Context) -> Sequence[int]:
         earlier = context.history[-self.config.history :]
         return sorted({item for turns in earlier for turn in turns for item in turn.items})
+
+    def rebuild(self, weights: dict[str, Tensor]) -> ScoringNetwork:
+        # A folder whose settings do not name the map has none.
+        self.config = self.config.model_copy(update={"history_map": "map.weight" in weights})
+        return super().rebuild(weights)
 
     def network_on(self, entities: nn.Module) -> PCRNetwork:
         return PCRNetwork(entities, self.config, self.graph.num_items)

@@ -31,7 +31,14 @@ class GradientStage:
     batch_size: int
     decay: bool = False
     """Lowers the learning rate to zero along a straight line."""
+    warm_up: float = 0.0
+    """The share of the steps over which the learning rate first rises."""
     clip_norm: float | None = None
+    lengths: NDArray[np.int64] | None = None
+    """By example number. A batch then holds examples of like length, which spares padding."""
+    observe: Callable[[Place], dict[str, float]] | None = None
+    """Figures for the learning curve. They decide nothing."""
+    observations_an_epoch: int = 0
     validate: Callable[[Place], float] | None = None
     """Higher is better. The weights of the best epoch are kept."""
     patience: int = 1
@@ -61,3 +68,8 @@ def part(prefix: str, state: Mapping[str, Any]) -> State:
     """Undoes `nest`."""
     start = f"{prefix}."
     return {name[len(start) :]: value for name, value in state.items() if name.startswith(start)}
+
+
+def without(prefix: str, state: Mapping[str, Any]) -> State:
+    """All but what `part` gives."""
+    return {name: value for name, value in state.items() if not name.startswith(f"{prefix}.")}

@@ -50,20 +50,35 @@ class Bags(NamedTuple):
         kept, sizes = is_kept[self.owners], self.sizes() * is_kept
         return type(self)(self.values[kept], self.owners[kept], sizes.cumsum(0) - sizes)
 
+    def shifted(self, amount: int) -> Self:
+        return self._replace(values=self.values + amount)
+
     def joined(self, other: "Bags") -> Self:
         """Each bag with the entries of its counterpart added."""
         owners, order = torch.cat([self.owners, other.owners]).sort(stable=True)
         values = torch.cat([self.values, other.values])[order]
         return type(self)(values, owners, self.offsets + other.offsets)
 
-    def padded(self) -> tuple[Tensor, Tensor]:
+    def split_before(self, is_first: Tensor) -> tuple["Bags", "Bags"]:
+        """The pieces that start at each bag's start and at these entries, and each bag's pieces."""
+        is_first = is_first.index_fill(0, self.offsets, True)
+        owners, offsets = is_first.cumsum(0) - 1, is_first.nonzero()[:, 0]
+        by_bag = Bags(owners[offsets], self.owners[offsets], owners[self.offsets])
+        return Bags(self.values, owners, offsets), by_bag
+
+    def flipped(self) -> Self:
+        """Each bag in reverse order."""
+        mirrors = (2 * self.offsets + self.sizes() - 1)[self.owners]
+        places = torch.arange(len(self.values), device=self.values.device)
+        return self._replace(values=self.values[mirrors - places])
+
+    def padded(self, *, keep_empty: bool = False) -> tuple[Tensor, Tensor]:
         """[filled bags, longest]: the values, with zeros after them, and which are real."""
         sizes = self.sizes()
-        longest = int(sizes.max()) if len(sizes) else 0
-        is_real = torch.arange(longest, device=sizes.device) < sizes[sizes > 0, None]
-        return torch.zeros_like(is_real, dtype=torch.int64).masked_scatter(
-            is_real, self.values
-        ), is_real
+        longest = max(int(sizes.max()) if len(sizes) else 0, keep_empty)
+        rows = sizes if keep_empty else sizes[sizes > 0]
+        is_real = torch.arange(longest, device=sizes.device) < rows[:, None]
+        return self.values.new_zeros(is_real.shape).masked_scatter(is_real, self.values), is_real
 
     def weighted_sum(self, table: Tensor, weights: Tensor) -> Tensor:
         """[bags, dim]: the weighted sum of the rows of `table` that each bag names."""

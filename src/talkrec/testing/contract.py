@@ -1,4 +1,7 @@
-"""What every model that ranks items must do. Subclass `RankerContract` and give it a `name`."""
+"""What every model that ranks items must do. Subclass `RankerContract` and give it a `name`.
+
+For a model that writes replies, subclass `WriterContract` too.
+"""
 
 import shutil
 from collections.abc import Mapping
@@ -14,6 +17,7 @@ from talkrec.data.context import Context
 from talkrec.data.conversation import Message
 from talkrec.data.writing import write_catalog
 from talkrec.evaluation.predictions import set_exam, sit_exam
+from talkrec.models.base import Writer
 from talkrec.testing.bookshop import BOOKS, PHONE_NUMBER, write_bookshop
 
 REQUEST = "I loved the amber ledger, it was so puzzling"
@@ -118,3 +122,38 @@ class RankerContract:
         # Seven books share the shelf of the one named, so a top 10 can hold them all.
         assert result["recommend"]["new"]["recall@10"] > 0.95
         assert result["popularity"]["new"]["recall@10"] < 0.6
+
+
+class WriterContract:
+    """Uses the fixtures of `RankerContract`."""
+
+    @pytest.fixture
+    def writer(self, trained: Recommender) -> Writer:
+        if not isinstance(trained.model, Writer):
+            pytest.skip("this model writes no replies")
+        return trained.model
+
+    def test_words_the_turn_as_the_chats_do(self, trained: Recommender, writer: Writer) -> None:
+        first = trained.reply(REQUEST)
+        texts = {"user": REQUEST, "assistant": first.text}
+        messages = [{"role": role, "content": text} for role, text in texts.items()]
+        second = trained.reply([*messages, {"role": "user", "content": "Anything else?"}])
+        assert (first.source, first.template) == ("model", "Try [ITEM].")
+        assert (second.source, second.template) == ("model", "You might like [ITEM].")
+        assert first.text == f"Try {first.items[0].title}." and second.items != first.items
+
+    def test_slots_obey_the_limits(self, trained: Recommender, writer: Writer) -> None:
+        reply = trained.reply("I hated the amber orchard. A romance under $10, please")
+        assert (reply.source, [item.id for item in reply.items]) == ("model", ["b21"])
+
+    def test_batch_mates_change_no_reply(self, trained: Recommender, writer: Writer) -> None:
+        chats = [REQUEST, "", "zxqv " * 500, "a fantasy by petrov"]
+        contexts = [Context(), *(trained.situation(chat).context for chat in chats)]
+        templates = writer.write(contexts)
+        assert all(templates) and templates == [writer.write([own])[0] for own in contexts]
+
+    def test_a_saved_model_writes_the_same(
+        self, trained: Recommender, writer: Writer, home: Path
+    ) -> None:
+        chats = [REQUEST, "hello", "zxqv"]
+        assert [*talkrec.load(home / "model").reply_many(chats)] == [*trained.reply_many(chats)]

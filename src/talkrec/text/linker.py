@@ -35,7 +35,15 @@ class Linker:
         mentions = [self._mention(text, candidate, words, pieces) for candidate in chosen]
         if labels is None:
             return mentions
-        given = [Mention(label.item, label.start, label.end) for label in labels]
+        given = []
+        for item, start, end, *_ in labels:
+            # A label with no span stands wherever the text has one of its item's names.
+            named = (
+                mention._replace(node=item)
+                for mention, candidate in zip(mentions, chosen, strict=True)
+                if item in self._index.entries[candidate.key].nodes
+            )
+            given += (start == end and list(named)) or [Mention(item, start, end)]
         entities = [m for m in mentions if m.node >= self.graph.num_items and not _inside(m, given)]
         return sorted(given + entities, key=lambda mention: mention.start) if given else entities
 

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,7 @@ class Recipe(BaseModel, frozen=True):
     """What decides a run's result."""
 
     model: str
+    task: str | None = None
     config: dict[str, Any]
     seed: int
     dataset: DatasetSettings
@@ -49,6 +51,8 @@ class Manifest(BaseModel):
 class TrainingRecord(BaseModel, frozen=True):
     epochs: list[dict[str, Any]]
     """The loss and validation score of each epoch of each stage."""
+    curve: list[dict[str, Any]] = []
+    """Validation figures within the epochs, where the settings ask for them."""
     fingerprints: list[str]
     """Of the conversations that were learnt from, so that scoring on them can be flagged."""
 
@@ -87,7 +91,7 @@ def write_model(folder: Path, trained: TrainedModel, *, keep_other_files: bool =
         (draft / MANIFEST).write_text(manifest.model_dump_json(indent=2), "utf-8")
 
 
-def read_model(folder: Path) -> TrainedModel:
+def read_model(folder: Path, decoding: Mapping[str, object] | None = None) -> TrainedModel:
     if not folder.exists() and beside(folder, "old").exists():
         folder = beside(folder, "old")  # a writer stopped halfway through swapping folders
     manifest = read_manifest(folder)
@@ -101,7 +105,8 @@ def read_model(folder: Path) -> TrainedModel:
     triples = list(map(tuple, knowledge.pop("triples")))
     graph = Graph(_catalog_of(knowledge.pop("catalog")), triples, knowledge["entities"])
     kind = model_class(recipe.model)
-    model = kind(parse_options(kind.Config, recipe.config), graph, recipe.language)
+    config = parse_options(kind.Config, recipe.config | _checked(decoding, recipe.model))
+    model = kind(config, graph, recipe.language)
     try:
         model.restore(read_state(folder))
     except (KeyError, RuntimeError) as error:
@@ -127,6 +132,16 @@ def read_manifest(folder: Path) -> Manifest:
         return Manifest.model_validate(stated)
     except (ValidationError, ValueError, KeyError, TypeError) as error:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from error
+
+
+def _checked(decoding: Mapping[str, object] | None, model: str) -> dict[str, object]:
+    if not decoding:
+        return {}
+    from talkrec.nn.decoding import DecodingOptions  # imports PyTorch, which few models need
+
+    if not issubclass(model_class(model).Config, DecodingOptions):
+        raise TalkrecError(f"{model} writes no replies, so it has no decoding settings.")
+    return parse_options(DecodingOptions, decoding).model_dump(exclude_unset=True)
 
 
 def _catalog_of(stored: dict[str, Any]) -> Catalog:

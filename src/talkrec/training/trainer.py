@@ -24,6 +24,7 @@ from talkrec.models.stages import GradientStage, State
 from talkrec.training.state_files import read_state, write_state
 
 CHECKPOINT_SECONDS = 30.0
+BATCHES_SORTED_TOGETHER = 100
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ class Position:
     best_weights: dict[str, torch.Tensor] | None = None
     epochs_without_gain: int = 0
     epochs: list[dict[str, Any]] = field(default_factory=list)
+    curve: list[dict[str, Any]] = field(default_factory=list)
 
 
 class Trainer:
@@ -50,6 +52,7 @@ class Trainer:
         self.work = work
         self.seed = seed
         self.epochs: list[dict[str, Any]] = []
+        self.curve: list[dict[str, Any]] = []
         self.accelerator, self.device = _choose_device(device)
         self._stage_number = 0
         self._checkpoint_seconds = float(
@@ -88,9 +91,11 @@ class Trainer:
                 stage.network.load_state_dict(position.best_weights)
             stage.network.zero_grad()
             stage.network.cpu()
-            self._save(path, stage, Position(epochs=position.epochs), finished=True)
+            outcome = Position(epochs=position.epochs, curve=position.curve)
+            self._save(path, stage, outcome, finished=True)
         stage.network.eval()
         self.epochs += position.epochs
+        self.curve += position.curve
         self._reseed()
 
     def _run(self, stage: GradientStage, position: Position, adam_state: Any, path: Path) -> None:
@@ -107,15 +112,18 @@ class Trainer:
             while position.step < steps and position.epochs_without_gain < stage.patience:
                 epoch, step = divmod(position.step, steps_an_epoch)
                 if batches is None or step == 0:
-                    order = self._generator(epoch).permutation(stage.examples)
-                    batches = np.array_split(order, steps_an_epoch)
+                    batches = _batches(stage, steps_an_epoch, self._generator(epoch))
                     network.train()
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
-                    group["lr"] = rate * (1 - position.step / steps if stage.decay else 1)
+                    group["lr"] = rate * _rate_share(stage, position.step, steps)
                 self._reseed(position.step, self.accelerator.process_index)
                 position.loss_sum += self._step(stage, network, optimizer, batches[step])
                 position.step += 1
                 seconds_left = advance()
+                if (
+                    step + 1
+                ) * stage.observations_an_epoch % steps_an_epoch < stage.observations_an_epoch:
+                    self._observe(stage, position)
                 if step == steps_an_epoch - 1:
                     self._end_epoch(stage, position, seconds_left)
                 if time.monotonic() - last_saved >= self._checkpoint_seconds:
@@ -145,6 +153,14 @@ class Trainer:
         if not math.isfinite(loss):
             raise TalkrecError(f'The loss of stage "{stage.name}" is {loss}. Lower learning_rate.')
         return loss
+
+    def _observe(self, stage: GradientStage, position: Position) -> None:
+        if stage.observe:
+            stage.network.eval()
+            with torch.no_grad():
+                figures = stage.observe(partial(send_to_device, device=self.device))
+            position.curve.append({"stage": stage.name, "step": position.step, **figures})
+            stage.network.train()
 
     def _end_epoch(self, stage: GradientStage, position: Position, seconds_left: float) -> None:
         epoch, loss = len(position.epochs) + 1, position.loss_sum / len(stage.examples)
@@ -201,6 +217,23 @@ class Trainer:
 
     def _reseed(self, *keys: int) -> None:
         torch.manual_seed(int(self._generator(*keys).integers(2**62)))
+
+
+def _batches(
+    stage: GradientStage, count: int, generator: np.random.Generator
+) -> list["np.ndarray"]:
+    order = generator.permutation(stage.examples)
+    if stage.lengths is None:
+        return np.array_split(order, count)
+    # Sorting within pools keeps the batches different from one epoch to the next.
+    pools = np.arange(len(order)) // (BATCHES_SORTED_TOGETHER * stage.batch_size)
+    batches = np.array_split(order[np.lexsort((stage.lengths[order], pools))], count)
+    return [batches[n] for n in generator.permutation(count)]
+
+
+def _rate_share(stage: GradientStage, step: int, steps: int) -> float:
+    rising = min((step + 1) / max(stage.warm_up * steps, 1), 1)
+    return rising * (1 - step / steps if stage.decay else 1)
 
 
 def _choose_device(name: str | None) -> tuple[Accelerator, torch.device]:

@@ -11,7 +11,7 @@ from typing import Any
 
 from talkrec.data.catalog import Catalog, year_in_title
 from talkrec.data.conversation import ItemLabel
-from talkrec.models.base import SLOT
+from talkrec.text.templates import SLOT
 from talkrec.understanding.columns import Columns
 from talkrec.understanding.meaning import Condition, Limit, Span, Value
 from talkrec.understanding.vocabulary import LANGUAGES

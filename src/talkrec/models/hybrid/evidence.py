@@ -13,6 +13,7 @@ from talkrec.nn.sparse import Indices
 from talkrec.text.requests import Request
 
 # The four ways to weigh the items that were named. Each gives a variant of most signals.
+CONVERSATIONS_READ = 40
 FOCUSES = ("named", "users", "last", "history")
 MAX_ITEMS = 40
 DECAY = 0.85
@@ -81,7 +82,7 @@ def _named_items(context: Context) -> Named:
             row[1] = max(row[1], DECAY**age * by_user)
             row[2] = max(row[2], age == latest_age)
             row[5 - by_user] += 1
-    for age, turns in enumerate(reversed(context.history)):
+    for age, turns in enumerate(reversed(context.history[-CONVERSATIONS_READ:])):
         for turn in turns:
             for item in turn.items:
                 if item in rows or len(rows) < 3 * MAX_ITEMS:

@@ -1,0 +1,139 @@
+"""KGSF's reply speed against the plain way, and how often the assistant falls back.
+
+python -m benchmarks.replies speed data/redial runs/redial/kgsf-replies
+python -m benchmarks.replies sources data/redial runs/redial/kgsf-replies
+
+The baseline has the same weights and sizes. It encodes both whole graphs at every call with the
+faster of PyTorch Geometric's R-GCN layers, without gradients. In training it pads each context to
+256 tokens and each reply to 30, and makes logits for every position. In decoding it has no cache.
+"""
+
+import random
+import statistics
+import sys
+import time
+from collections import Counter
+
+import numpy as np
+import torch
+from torch.nn import functional as F
+from torch_geometric.nn import FastRGCNConv
+
+import talkrec
+from benchmarks.commands import row
+from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
+from talkrec.data.context import replies_of
+from talkrec.nn.decoding import decode
+from talkrec.text.templates import END, START
+from talkrec.workflows import prepare
+
+PADDED_CONTEXT, TOKENS = 256, 30
+
+
+def median_seconds(call, inputs):
+    times = []
+    for own in inputs:
+        started = time.perf_counter()
+        call(own)
+        times.append(time.perf_counter() - started)
+    return statistics.median(times[1:])
+
+
+def graph_encoding(model, data):
+    edges = model.entity_encoder(model.inputs([]).entities)[0].edges
+    entities = WholeGraphEntities(FastRGCNConv, edges, model.config.dim, model.config.bases)
+    words = WholeGraphWords(model.word_edges(data), model.config.dim)
+    return torch.no_grad()(lambda: (entities(), words()))
+
+
+def training(model, data, encode_graphs):
+    stage, network = model.reply_stage(data), model.writer.train()
+    optimizer, size = stage.optimizer(network.parameters()), stage.batch_size
+    order = np.random.default_rng(0).permutation(stage.examples)[: 40 * size]
+
+    def step(loss_of, examples):
+        optimizer.zero_grad()
+        loss_of(stage.batch(examples)).backward()
+        torch.nn.utils.clip_grad_norm_(network.parameters(), stage.clip_norm)
+        optimizer.step()
+
+    def padded(bags, length):
+        return [F.pad(own, (0, length - own.shape[1])) for own in bags.padded()]
+
+    def plain_loss(batch):
+        encode_graphs()
+        tokens, is_real = padded(batch.replies, TOKENS)
+        state, head = network.start(batch.prompt)
+        states, state = network.advance(F.pad(tokens[:, :-1], (1, 0), value=START), state)
+        owners = torch.arange(len(tokens)).repeat_interleave(TOKENS)
+        logits = head(states.flatten(0, 1), owners, state)
+        return F.cross_entropy(logits, tokens.masked_fill(~is_real, -100).flatten())
+
+    def ours(batches):
+        for examples in batches:
+            step(lambda batch: network(batch).mean(), examples)
+
+    by_length = np.split(order[stage.lengths[order].argsort()], 40)
+    fast = len(order) / median_seconds(ours, [by_length[:2], by_length, by_length])
+    encoder = network.transformer
+    encoder.positions = F.pad(encoder.positions, (0, 0, 0, PADDED_CONTEXT))
+    network.encoded = lambda prompt: encoder.encode(*padded(prompt.tokens, PADDED_CONTEXT))
+    slow = size / median_seconds(lambda own: step(plain_loss, own), np.split(order, 40)[:6])
+    return fast, slow
+
+
+@torch.inference_mode()
+def writing(model, contexts, encode_graphs):
+    is_banned = model.rules.is_banned.index_fill(0, torch.tensor([END]), True)
+    model.rules = model.rules._replace(is_banned=is_banned, max_tokens=TOKENS)
+    network = model.writer
+
+    def plain(context):
+        encode_graphs()
+        first, head = network.start(model.prompt([context]))
+
+        def step(tokens, so_far):
+            so_far = torch.cat([so_far, tokens[:, None]], 1)
+            states, state = network.advance(so_far, first)
+            return head(states[:, -1], torch.zeros(1, dtype=torch.int64), state), so_far
+
+        decode(step, torch.zeros(1, 0, dtype=torch.int64), [0], model.config, model.rules)
+
+    fast = median_seconds(lambda context: model.write([context]), contexts)
+    return fast, median_seconds(plain, contexts[:8])
+
+
+def speed(dataset, folder):
+    model, (_, data) = talkrec.load(folder).model, prepare(dataset)
+    encode_graphs = graph_encoding(model, data)
+    contexts = [own.context for own in random.Random(0).sample(replies_of(data.valid), 200)]
+    fast, slow = writing(model, contexts, encode_graphs)
+    row("A 30-token reply", f"{1000 * fast:.0f} ms", f"{1000 * slow:.0f} ms", f"{slow / fast:.1f}")
+    fast, slow = training(model, data, encode_graphs)
+    row("Training, examples a second", f"{fast:.0f}", f"{slow:.0f}", f"{fast / slow:.1f}")
+
+
+def sources(dataset, *folders):
+    """Each test conversation is cut at random, after a turn of the user's."""
+    generator, chats = random.Random(0), []
+    for chat in dataset.split("test"):
+        roles = [message.role for message in chat.messages]
+        ends = [n for n in range(1, len(roles)) if roles[n - 1 : n + 1] == ["user", "assistant"]]
+        if ends:
+            said = chat.messages[: generator.choice(ends)]
+            chats.append([{"role": own.role, "content": own.content} for own in said])
+    for folder in folders:
+        recommender = talkrec.load(folder)
+        replies = list(recommender.reply_many(chats))
+        counts = Counter(reply.source for reply in replies)
+        shares = (
+            f"{own} {counts[own] / len(chats):.1%}" for own in ("model", "fallback", "catalog")
+        )
+        shown = sum("[ITEM]" in reply.text or "[UNKNOWN]" in reply.text for reply in replies)
+        row(recommender.trained.recipe.model, len(chats), *shares, f"{shown} with a placeholder")
+
+
+if __name__ == "__main__":
+    {"speed": speed, "sources": sources}[sys.argv[1]](
+        talkrec.load_dataset(sys.argv[2]), *sys.argv[3:]
+    )

@@ -1,0 +1,184 @@
+"""What a study's TOML file holds. All of it is checked before anything is trained."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, NonNegativeInt, ValidationError
+
+from talkrec.data.files import read_toml
+from talkrec.errors import TalkrecError, describe_invalid, unknown_name
+from talkrec.metrics.ranking import METRICS as RANKING_METRICS
+from talkrec.metrics.replies import METRICS as REPLY_METRICS
+from talkrec.models import model_class, model_names
+from talkrec.nn.decoding import DecodingOptions
+from talkrec.options import Options, parse_options
+from talkrec.workflows import configured
+
+SHIPPED = Path(__file__).parent / "studies"
+USUAL_METRICS = {
+    "recommend": ("recall@1", "recall@10", "recall@50"),
+    "reply": ("perplexity", "bleu", "distinct-2/reply", "distinct-3/reply", "distinct-4/reply"),
+}
+Names = Annotated[list[str], Field(min_length=1)]
+Seeds = Annotated[list[NonNegativeInt], Field(min_length=1, max_length=100)]
+View = Literal["all", "new", "cold_start", "unmentioned", "linked"]
+
+
+class Data(Options):
+    corpus: str | None = None
+    settings: dict[str, Any] = {}
+    folder: str | None = None
+    """A dataset folder, relative to the study's file."""
+
+
+class Budget(Options):
+    note: str = ""
+    seeds: Seeds = [0]
+    reply_seeds: Seeds = [0]
+    preset: str | None = None
+    """For each model that has it."""
+    reply_settings: dict[str, Any] = {}
+
+
+class Row(Options):
+    model: str
+    task: Literal["recommend", "reply"] = "recommend"
+    data: str | None = None
+    """By default, the study's first."""
+    settings: dict[str, Any] = {}
+    history: Literal["none", "own", "shuffled"] = "none"
+    decoding: dict[str, Any] = {}
+    """Applied after training, so rows that differ only in this share their runs."""
+
+
+class StudyTable(Options):
+    title: str
+    rows: Names
+    note: str = ""
+    view: View = "all"
+    metrics: Names | None = None
+    reference: str | None = None
+    """The row that the others are tested against."""
+    t_test: bool = False
+    published: dict[str, dict[str, float]] = {}
+    plot: Literal["points", "line", "curves", "none"] = "points"
+
+
+class Claim(Options):
+    text: str
+    better: str | None = None
+    than: list[str] = []
+    view: View = "all"
+    metrics: Names | None = None
+    untested: str = ""
+    """Why no run can test it."""
+
+
+class Case(Options):
+    title: str
+    rows: Names
+    user: Names
+    """What the user says, turn by turn."""
+
+
+class Study(Options):
+    title: str
+    notes: list[str] = []
+    split: str = "test"
+    data: Annotated[dict[str, Data], Field(min_length=1)]
+    budgets: dict[str, Budget] = {"quick": Budget()}
+    rows: Annotated[dict[str, Row], Field(min_length=1, max_length=1000)]
+    tables: Annotated[list[StudyTable], Field(min_length=1)]
+    claims: list[Claim] = []
+    cases: list[Case] = []
+    samples: list[str] = []
+    """Reply rows, shown on turns drawn at random."""
+    conversations_per_user: bool = False
+
+    def data_of(self, row: Row) -> str:
+        return row.data or next(iter(self.data))
+
+    def metrics_of(self, row: str, stated: list[str] | None) -> list[str]:
+        return stated or list(USUAL_METRICS[self.rows[row].task])
+
+
+def training_of(row: Row, budget: Budget) -> dict[str, Any]:
+    """The arguments of `train` for a row."""
+    return {
+        "model": row.model,
+        "task": row.task,
+        "preset": budget.preset if budget.preset in model_class(row.model).presets else None,
+        "settings": (budget.reply_settings if row.task == "reply" else {}) | row.settings,
+    }
+
+
+def read_study(name: str | Path) -> tuple[Study, Path]:
+    shipped = {path.stem: path for path in sorted(SHIPPED.glob("*.toml"))}
+    path = shipped.get(str(name), Path(name))
+    if not path.is_file():
+        raise TalkrecError(f"{unknown_name('study', str(name), shipped)} Or name a TOML file.")
+    try:
+        study = Study.model_validate(read_toml(path))
+        problems = list(dict.fromkeys(_problems(study)))
+    except ValidationError as error:
+        kinds = (Study, Data, Budget, Row, StudyTable, Claim, Case)
+        keys = dict.fromkeys(key for kind in kinds for key in kind.model_fields)
+        problems = describe_invalid(error, keys)
+    if problems:
+        raise TalkrecError("\n  ".join([f"Cannot run {path}:", *problems]))
+    return study, path
+
+
+def _problems(study: Study) -> Iterator[str]:
+    for name, data in study.data.items():
+        if (data.corpus is None) == (data.folder is None):
+            yield f"data.{name}: give either a corpus or a folder."
+    for name, row in study.rows.items():
+        if study.data_of(row) not in study.data:
+            yield f"rows.{name}: {unknown_name('data', str(row.data), study.data)}"
+        try:
+            parse_options(DecodingOptions, row.decoding)
+            for budget in study.budgets.values():
+                configured(**training_of(row, budget))
+        except TalkrecError as error:
+            yield f"rows.{name}: {error}"
+    for name, budget in study.budgets.items():
+        presets = {preset for row in study.rows.values() for preset in _presets_of(row)}
+        if any(len(set(own)) < len(own) for own in (budget.seeds, budget.reply_seeds)):
+            yield f"budgets.{name}: a seed is there twice."
+        if budget.preset and budget.preset not in presets:
+            yield f"budgets.{name}: {unknown_name('preset', budget.preset, sorted(presets))}"
+    for table in study.tables:
+        yield from _mismatches(study, f'table "{table.title}"', table.rows, table.metrics)
+        for stray in {*table.published, table.reference or table.rows[0]} - set(table.rows):
+            yield f'table "{table.title}": {unknown_name("row", stray, table.rows)}'
+    for claim in study.claims:
+        if claim.better and claim.than:
+            rows = [claim.better, *claim.than]
+            yield from _mismatches(study, f'claim "{claim.text}"', rows, claim.metrics)
+        elif not claim.untested:
+            yield f'claim "{claim.text}": give better and than, or say why it is untested.'
+    for case in study.cases:
+        for name in case.rows:
+            yield from _mismatches(study, f'case "{case.title}"', [name], None)
+    writers = [name for name, row in study.rows.items() if row.task == "reply"]
+    for name in set(study.samples) - set(writers):
+        yield f"samples: {unknown_name('reply row', name, writers)}"
+
+
+def _presets_of(row: Row) -> list[str]:
+    return list(model_class(row.model).presets) if row.model in model_names() else []
+
+
+def _mismatches(
+    study: Study, place: str, rows: list[str], metrics: list[str] | None
+) -> Iterator[str]:
+    for name in set(rows) - set(study.rows):
+        yield f"{place}: {unknown_name('row', name, study.rows)}"
+    tasks = {study.rows[name].task for name in rows if name in study.rows}
+    if len(tasks) > 1:
+        yield f"{place}: its rows must all have the same task."
+    known = REPLY_METRICS if tasks == {"reply"} else RANKING_METRICS
+    for metric in set(metrics or ()) - set(known):
+        yield f"{place}: {unknown_name('metric', metric, known)}"

@@ -1,0 +1,102 @@
+"""Reply metrics, on templates in lower case: a title is one token, and so is each mark."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sacrebleu.metrics.bleu import BLEU
+
+from talkrec.metrics.ranking import Values
+from talkrec.metrics.uncertainty import jackknife_groups
+from talkrec.text.templates import SLOT, tokens_of
+
+ORDERS = (2, 3, 4)
+METRICS = (
+    *("perplexity", "bleu"),
+    *(f"distinct-{n}/{unit}" for unit in ("reply", "ngram") for n in ORDERS),
+    *("item_ratio", "repetition_rate", "length"),
+)
+LOWER_IS_BETTER = frozenset({"perplexity", "repetition_rate"})
+
+Tokens = tuple[str, ...]
+
+
+class Replies(NamedTuple):
+    """One entry for each turn."""
+
+    templates: Sequence[str]
+    conversations: NDArray[np.int64]
+    references: Sequence[str] | None = None
+    losses: tuple[Values, NDArray[np.int64]] | None = None
+    """The true reply's negative log probability, and its number of tokens."""
+
+
+class Tally(NamedTuple):
+    """Of some replies. Tallies add up."""
+
+    counts: dict[str, Any]
+    ngrams: dict[int, set[Tokens]]
+
+
+def reply_figures(replies: Replies) -> dict[str, Values]:
+    """Each metric on all the replies, and then without each group of conversations in turn."""
+    tallies = [_tally(replies, turns) for turns in jackknife_groups(replies.conversations)]
+    subsets = [tallies, *([own for own in tallies if own is not out] for out in tallies)]
+    rows = [_figures(subset) for subset in subsets if subset]
+    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+
+
+def _tally(replies: Replies, turns: NDArray[np.int64]) -> Tally:
+    said = [_tokens(replies.templates[turn]) for turn in turns]
+    ngrams = {n: [gram for tokens in said for gram in _ngrams(tokens, n)] for n in ORDERS}
+    counts: dict[str, Any] = {
+        "replies": len(said),
+        "tokens": sum(map(len, said)),
+        "slots": sum(tokens.count(SLOT.lower()) for tokens in said),
+        "repeating": sum(map(_repeats_itself, said)),
+        **{f"{n}-grams": len(own) for n, own in ngrams.items()},
+    }
+    if replies.references is not None:
+        references = [" ".join(_tokens(replies.references[turn])) for turn in turns]
+        bleu = BLEU(tokenize="none", force=True).corpus_score(
+            list(map(" ".join, said)), [references]
+        )
+        counts["bleu"] = np.array([*bleu.counts, *bleu.totals, bleu.sys_len, bleu.ref_len])
+    if replies.losses is not None:
+        counts["loss"], counts["true_tokens"] = (own[turns].sum() for own in replies.losses)
+    return Tally(counts, {n: set(own) for n, own in ngrams.items()})
+
+
+def _figures(tallies: Sequence[Tally]) -> dict[str, float]:
+    total = {key: np.sum([own.counts[key] for own in tallies], axis=0) for key in tallies[0].counts}
+    distinct = {n: len(set().union(*(own.ngrams[n] for own in tallies))) for n in ORDERS}
+    figures = {}
+    if "loss" in total:
+        figures["perplexity"] = math.exp(total["loss"] / total["true_tokens"])
+    if "bleu" in total:
+        *ngrams, length, true_length = total["bleu"].tolist()
+        bleu = BLEU.compute_bleu(ngrams[:4], ngrams[4:], length, true_length, smooth_method="exp")
+        figures["bleu"] = bleu.score
+    return {
+        **figures,
+        **{f"distinct-{n}/reply": distinct[n] / total["replies"] for n in ORDERS},
+        **{f"distinct-{n}/ngram": distinct[n] / max(total[f"{n}-grams"], 1) for n in ORDERS},
+        "item_ratio": total["slots"] / total["replies"],
+        "repetition_rate": total["repeating"] / total["replies"],
+        "length": total["tokens"] / total["replies"],
+    }
+
+
+def _tokens(template: str) -> Tokens:
+    return tuple(token.lower() for token in tokens_of(template) if token != "\n")
+
+
+def _ngrams(tokens: Tokens, n: int) -> list[Tokens]:
+    return [tokens[start : start + n] for start in range(len(tokens) - n + 1)]
+
+
+def _repeats_itself(tokens: Tokens) -> bool:
+    pairs = [pair for pair in _ngrams(tokens, 2) if all(word[0].isalnum() for word in pair)]
+    return len(set(pairs)) < len(pairs)

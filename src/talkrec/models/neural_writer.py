@@ -1,0 +1,246 @@
+"""What the networks that write replies share: tokens, examples, the training stage and decoding."""
+
+import math
+import zlib
+from abc import abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from talkrec.data.context import Context, Turn, replies_of
+from talkrec.errors import TalkrecError
+from talkrec.models.base import Model, TrainingData, Writer
+from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, without
+from talkrec.nn.bags import Bags
+from talkrec.nn.decoding import DecodingOptions, Rules, decode
+from talkrec.nn.sparse import Indices
+from talkrec.nn.weights import arrays_of, tensors_in
+from talkrec.text.templates import ASSISTANT, END, ITEM, START, UNKNOWN, USER, Vocabulary
+
+MIN_STEPS_AN_EPOCH = 8
+BATCH = 256
+
+
+class ReplyConfig(DecodingOptions):
+    vocabulary: Annotated[int, Field(ge=1, le=200_000)] = 4000
+    """The most words and marks that replies are made of."""
+    context_turns: Annotated[int, Field(ge=1, le=1024)] = 5
+    """A reply is written from this many of the latest turns."""
+    context_tokens: Annotated[int, Field(ge=2, le=4096)] = 48
+    """The most tokens of those turns that are read, counted from the end."""
+    reply_tokens: Annotated[int, Field(ge=2, le=512)] = 30
+    """The longest reply. Longer ones in the chats keep their beginning."""
+    reply_dim: Annotated[int, Field(ge=1, le=4096)] = 128
+    """Width of the network that writes replies."""
+    reply_epochs: PositiveInt = 20
+    """The most passes over the training replies."""
+    reply_steps: PositiveInt | None = 2400
+    """On large datasets, training ends with the pass that reaches this many steps."""
+    reply_patience: PositiveInt = 3
+    """Passes without a better validation loss before training stops."""
+    reply_batch_size: PositiveInt = 64
+    """Replies in a step. Small datasets get smaller batches."""
+    reply_learning_rate: PositiveFloat = 3e-3
+    """Adam's peak step size. It rises over the first 5% of the steps, then falls to zero."""
+    reply_clip_norm: PositiveFloat = 10.0
+    """The largest gradient norm of a reply's summed loss."""
+
+
+class Prompt(NamedTuple):
+    """What a reply is written from."""
+
+    tokens: Bags
+    """The latest turns, each after its speaker's token."""
+    knowledge: Sequence[Bags | Tensor] = ()
+    """What the frozen recommender makes of each context."""
+
+
+class ReplyBatch(NamedTuple):
+    prompt: Prompt
+    replies: Bags
+
+    def select(self, examples: Indices) -> "ReplyBatch":
+        knowledge = [
+            own.select(examples) if isinstance(own, Bags) else own[examples]
+            for own in self.prompt.knowledge
+        ]
+        prompt = Prompt(self.prompt.tokens.select(examples), knowledge)
+        return ReplyBatch(prompt, self.replies.select(examples))
+
+
+Head = Callable[[Tensor, Tensor, Any], Tensor]
+"""From states [positions, dim], the reply that each is in, and the decoder's state: the logits."""
+
+
+class ReplyNetwork(nn.Module):
+    """Called on a batch, it gives each reply's loss, summed over its tokens."""
+
+    @abstractmethod
+    def start(self, prompt: Prompt) -> tuple[Any, Head]:
+        """The decoder's first state, and its output layer."""
+
+    @abstractmethod
+    def advance(self, tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """The states [turns, length, dim] after each of these tokens, and the decoder's state."""
+
+    def forward(self, batch: ReplyBatch) -> Tensor:
+        replies = batch.replies
+        tokens, is_real = replies.padded()
+        state, head = self.start(batch.prompt)
+        states, state = self.advance(F.pad(tokens[:, :-1], (1, 0), value=START), state)
+        real = states.flatten(0, 1).index_select(0, is_real.flatten().nonzero()[:, 0])
+        logits = head(real, replies.owners, state)
+        return replies.total(F.cross_entropy(logits, replies.values, reduction="none"))
+
+
+class NeuralWriter(Model, Writer):
+    """Listed before a recommender among a class's bases, it is trained once that one is frozen."""
+
+    config: ReplyConfig
+    tasks: tuple[str, ...] = ("recommend", "reply")
+    writer: ReplyNetwork
+    reply_vocabulary: Vocabulary
+
+    @abstractmethod
+    def reply_network(self) -> ReplyNetwork:
+        """A new one, for the vocabulary and the trained recommender."""
+
+    def knowledge_of(self, contexts: Sequence[Context]) -> Sequence[Bags | Tensor]:
+        return ()
+
+    def fit(self, data: TrainingData, runner: Runner) -> None:
+        super().fit(data, runner)  # type: ignore[safe-super]
+        if "reply" in self.tasks:
+            self._use(Vocabulary.learnt(data.train, self.config.vocabulary))
+            runner.descend(self.reply_stage(data))
+
+    def reply_stage(self, data: TrainingData) -> GradientStage:
+        config = self.config
+        train, valid = replies_of(data.train), replies_of(data.valid)
+        if not train:
+            raise TalkrecError("No assistant turn with text follows another turn in the chats.")
+        examples = [*train, *valid]
+        batch = self._reply_batch([e.context for e in examples], [e.reply for e in examples])
+        size = min(config.reply_batch_size, len(train) // MIN_STEPS_AN_EPOCH + 1)
+        passes = (config.reply_steps or math.inf) / math.ceil(len(train) / size)
+        held_out = np.arange(len(train), len(examples))
+        return GradientStage(
+            name="reply",
+            network=self.writer,
+            examples=np.arange(len(train)),
+            batch=batch.select,
+            optimizer=partial(
+                torch.optim.Adam, lr=config.reply_learning_rate, betas=(0.9, 0.98), fused=True
+            ),
+            epochs=math.ceil(min(config.reply_epochs, passes)),
+            batch_size=size,
+            decay=True,
+            warm_up=0.05,
+            clip_norm=config.reply_clip_norm,
+            lengths=_lengths(batch),
+            validate=partial(self._validate_replies, batch.select(held_out)) if valid else None,
+            patience=config.reply_patience,
+        )
+
+    def state(self) -> State:
+        state = super().state()  # type: ignore[safe-super]
+        if "reply" not in self.tasks:
+            return state
+        own = arrays_of(self.writer) | {"vocabulary": self.reply_vocabulary.spellings}
+        return state | nest("reply", own)
+
+    def restore(self, state: State) -> None:
+        super().restore(without("reply", state))  # type: ignore[safe-super]
+        if own := part("reply", state):
+            self._use(Vocabulary(own["vocabulary"]))
+            self.writer.load_state_dict(tensors_in(own))
+        else:
+            self.tasks = ("recommend",)
+
+    def write(self, contexts: Sequence[Context]) -> list[str]:
+        return self._templates(contexts, self.rules)
+
+    def write_offers(self, contexts: Sequence[Context]) -> list[str]:
+        return self._templates(contexts, self.rules._replace(required=ITEM))
+
+    @torch.inference_mode()
+    def _templates(self, contexts: Sequence[Context], rules: Rules) -> list[str]:
+        templates = []
+        for start in range(0, len(contexts), BATCH):
+            prompt = self.prompt(contexts[start : start + BATCH])
+            templates += [
+                self.reply_vocabulary.template(
+                    [token for token in tokens if token != END], is_cut_short=END not in tokens
+                )
+                for tokens in self._decoded(prompt, rules)
+            ]
+        return templates
+
+    def _decoded(self, prompt: Prompt, rules: Rules) -> list[tuple[int, ...]]:
+        state, head = self.writer.start(prompt)
+
+        def step(tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
+            states, state = self.writer.advance(tokens[:, None], state)
+            return head(states[:, 0], torch.arange(len(tokens)), state), state
+
+        contexts = np.split(prompt.tokens.values.numpy(), prompt.tokens.offsets.numpy()[1:])
+        return decode(
+            step, state, [zlib.crc32(own.tobytes()) for own in contexts], self.config, rules
+        )
+
+    @torch.inference_mode()
+    def losses(
+        self, contexts: Sequence[Context], replies: Sequence[Turn]
+    ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
+        batch = self._reply_batch(contexts, replies)
+        losses = np.zeros(len(contexts))
+        for examples, own in self._losses(batch, lambda tensors: tensors):
+            losses[examples] = own.numpy()
+        return losses, batch.replies.sizes().numpy()
+
+    def _use(self, vocabulary: Vocabulary) -> None:
+        self.reply_vocabulary = vocabulary
+        self._numbers_of = lru_cache(2048)(vocabulary.numbers_of)
+        self.writer = self.reply_network().eval()
+        numbers = torch.arange(len(vocabulary))
+        has_letters = torch.tensor([any(map(str.isalnum, own)) for own in vocabulary.spellings])
+        is_banned = (numbers < ITEM) & (numbers != END)
+        may_open = has_letters & (numbers >= ITEM)
+        self.rules = Rules(START, END, self.config.reply_tokens, is_banned, may_open)
+
+    def prompt(self, contexts: Sequence[Context]) -> Prompt:
+        def tokens_in(context: Context) -> list[int]:
+            tokens: list[int] = []
+            for turn in context.turns[-self.config.context_turns :]:
+                tokens += [USER if turn.role == "user" else ASSISTANT, *self._numbers_of(turn)]
+            return tokens[-self.config.context_tokens :] or [USER, UNKNOWN]
+
+        with torch.no_grad():
+            return Prompt(Bags.of(map(tokens_in, contexts)), self.knowledge_of(contexts))
+
+    def _reply_batch(self, contexts: Sequence[Context], replies: Sequence[Turn]) -> ReplyBatch:
+        tokens = ([*self._numbers_of(reply), END][: self.config.reply_tokens] for reply in replies)
+        return ReplyBatch(self.prompt(contexts), Bags.of(tokens))
+
+    def _losses(self, batch: ReplyBatch, place: Place) -> Iterator[tuple[Indices, Tensor]]:
+        order = _lengths(batch).argsort(kind="stable")
+        for examples in np.array_split(order, math.ceil(len(order) / self.config.reply_batch_size)):
+            yield examples, self.writer(place(batch.select(examples)))
+
+    def _validate_replies(self, batch: ReplyBatch, place: Place) -> float:
+        """The mean log probability of a token."""
+        total = sum(float(losses.sum()) for _, losses in self._losses(batch, place))
+        return -total / len(batch.replies.values)
+
+
+def _lengths(batch: ReplyBatch) -> Indices:
+    """A key that brings together examples with contexts, and then replies, of like length."""
+    contexts, replies = batch.prompt.tokens.sizes().numpy(), batch.replies.sizes().numpy()
+    return (contexts - 1) // 16 * (replies.max() + 1) + replies

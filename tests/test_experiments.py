@@ -1,0 +1,163 @@
+import json
+import logging
+from pathlib import Path
+
+import pytest
+
+import talkrec
+from talkrec.data.context import LinkedConversation, Turn, with_history, with_swapped_histories
+from talkrec.data.conversation import Conversation
+from talkrec.experiments.report import as_markdown
+from talkrec.experiments.results import verdict_on
+from talkrec.experiments.study import SHIPPED, read_study
+
+RESULTS = Path(__file__).parents[1] / "docs" / "experiments"
+STUDY = """
+title = "Books <script>"
+samples = ["Replies"]
+conversations_per_user = true
+data.shop.folder = '{folder}'
+budgets.quick = {{ seeds = [0, 1], reply_settings = {{ reply_dim = 16, reply_epochs = 3 }} }}
+
+[rows]
+"Popular | $x$ <b>" = {{ model = "popularity" }}
+KBRD = {{ model = "kbrd", settings = {{ dim = 16, epochs = 2, curve_points = 2 }} }}
+Replies = {{ model = "transformer", task = "reply" }}
+Greedy = {{ model = "transformer", task = "reply", decoding = {{ decoding = "greedy" }} }}
+
+[[tables]]
+title = "Ranking"
+rows = ["Popular | $x$ <b>", "KBRD"]
+reference = "KBRD"
+t_test = true
+published.KBRD = {{ "recall@10" = 0.125 }}
+
+[[tables]]
+title = "Curves"
+rows = ["KBRD"]
+plot = "curves"
+
+[[tables]]
+title = "Wording"
+rows = ["Replies", "Greedy"]
+reference = "Greedy"
+plot = "line"
+
+[[tables]]
+title = "Empty"
+rows = ["KBRD"]
+view = "linked"
+
+[[claims]]
+text = "The graph helps."
+better = "KBRD"
+than = ["Popular | $x$ <b>"]
+metrics = ["recall@10"]
+
+[[claims]]
+text = "The graph harms."
+better = "Popular | $x$ <b>"
+than = ["KBRD"]
+metrics = ["recall@10"]
+
+[[cases]]
+title = "A case"
+rows = ["KBRD"]
+user = ["I loved the amber ledger", "more"]
+"""
+
+
+@pytest.fixture(scope="module")
+def study(bookshop, tmp_path_factory):
+    path = tmp_path_factory.mktemp("study") / "books.toml"
+    path.write_text(STUDY.format(folder=bookshop))
+    return path
+
+
+@pytest.fixture(scope="module")
+def results(study):
+    return talkrec.experiment(study, study.parent / "out")
+
+
+def test_its_figures_are_those_of_eval_and_give_the_verdicts(study, results, bookshop):
+    figure = results["tables"][0]["rows"]["KBRD"]["recall@1"]
+    folders = sorted((study.parent / "out/runs").glob("kbrd-*/model"))
+    recalls = [talkrec.evaluate(own, bookshop)["recommend"]["all"]["recall@1"] for own in folders]
+    assert figure["seeds"] == recalls and figure["mean"] == pytest.approx(sum(recalls) / 2)
+    assert [claim["verdict"] for claim in results["claims"]] == ["held", "did not hold"]
+    assert [step for step, _ in results["tables"][1]["curves"]["KBRD"]] == [12, 23, 35, 46]
+    assert len(results["samples"]) == 20
+    assert results["cases"][0]["conversations"]["KBRD"][0]["inputs"] == {
+        "entities": ["The Amber Ledger"]
+    }
+
+
+def test_finished_runs_are_skipped_and_decodings_share_one(study, results, caplog):
+    assert len(list((study.parent / "out/runs").iterdir())) == 5
+    with caplog.at_level(logging.INFO, "talkrec"):
+        assert talkrec.experiment(study, study.parent / "out") == results
+    assert not caplog.messages
+
+
+def test_reports_stand_alone_and_names_in_them_stay_text(study, results):
+    page, text = ((study.parent / f"out/books-quick.{own}").read_text() for own in ("html", "md"))
+    assert page.count("<svg") == 3 and "KBRD, published" in page and "t-test p" in page
+    assert not any(own in page for own in ("<script", "<b>", "src=", "<link"))
+    assert "| Popular \\| $x$ \\<b> |" in text and "| KBRD, published |  | .125 |  |" in text
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('model = "kbrd"', 'model = "kbdr"', 'rows.KBRD: Unknown model "kbdr"'),
+        ("dim = 16, epochs", "dim = 16, epocs", 'Did you mean "epochs"'),
+        ('reference = "KBRD"', 'reference = "KBR"', 'table "Ranking": Unknown row "KBR"'),
+        ('["recall@10"]', '["bleu"]', 'Unknown metric "bleu"'),
+        ('["Replies", "Greedy"]', '["KBRD", "Greedy"]', "must all have the same task"),
+        ("t_test", "ttest", 'Unknown setting "tables.0.ttest"'),
+        ('samples = ["Replies"]', 'samples = ["KBRD"]', 'Unknown reply row "KBRD"'),
+        ("seeds = [0, 1]", 'preset = "papre"', 'Did you mean "paper"'),
+        ("seeds = [0, 1]", "seeds = [1, 1]", "a seed is there twice"),
+        ("budgets.quick", "budgets.slow", 'Unknown budget "quick"'),
+    ],
+)
+def test_a_faulty_study_is_refused_before_any_training(study, tmp_path, old, new, message):
+    (tmp_path / "s.toml").write_text(study.read_text().replace(old, new))
+    with pytest.raises(talkrec.TalkrecError, match=message):
+        talkrec.experiment(tmp_path / "s.toml", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("tests", "verdict"),
+    [
+        ([(True, 0.01), (True, 0.04)], "held"),
+        ([(True, 0.01), (False, 0.01)], "held in part"),
+        ([(True, 0.06), (True, 0.5)], "ahead, within noise"),
+        ([(True, 0.06), (False, 0.5)], "did not hold"),
+    ],
+)
+def test_verdicts(tests, verdict):
+    assert verdict_on([{"is_ahead": is_ahead, "p": p} for is_ahead, p in tests]) == verdict
+
+
+@pytest.mark.parametrize("users", ["abcabcabcabd", "aaaaaaab", "aaaaabb"])
+def test_shuffling_gives_nobody_their_own_history(users):
+    chats = list(
+        with_history(
+            LinkedConversation(Conversation(str(n), (), user), (Turn("user", user),))
+            for n, user in enumerate(users)
+        )
+    )
+    swapped = with_swapped_histories(chats, seed=0)
+    assert all(turns[0].text != own.source.user for own in swapped for turns in own.history)
+    if "c" in users:
+        assert sorted(id(c.history) for c in swapped) == sorted(id(c.history) for c in chats)
+
+
+@pytest.mark.parametrize("name", [path.stem for path in SHIPPED.glob("*.toml")])
+def test_the_published_tables_come_from_the_shipped_studies_results(name):
+    results = json.loads((RESULTS / f"{name}-quick.json").read_text())
+    assert as_markdown(results) == (RESULTS / f"{name}-quick.md").read_text()
+    declared = {key: row.model for key, row in read_study(name)[0].rows.items()}
+    assert {key: row["model"] for key, row in results["rows"].items()} == declared
