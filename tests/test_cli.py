@@ -3,6 +3,7 @@ import os
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
@@ -46,7 +47,17 @@ def test_check_shows_settings_links_targets_and_misses(bookshop, tmp_path):
 def test_set_beats_the_config_file_which_beats_the_preset(bookshop, tmp_path):
     (tmp_path / "c.toml").write_text("dim = 4\nepochs = 1")
     options = ("--preset", "paper", "--config", tmp_path / "c.toml", "--set", "dim=6", "--seed", 3)
-    run("train", bookshop, "--model", "kbrd", "--out", tmp_path / "m", *options)
+    run(
+        "train",
+        bookshop,
+        "--model",
+        "kbrd",
+        "--task",
+        "recommend",
+        "--out",
+        tmp_path / "m",
+        *options,
+    )
     recipe = talkrec.load(tmp_path / "m").trained.recipe
     assert [recipe.config[key] for key in ("dim", "epochs", "bases")] == [6, 1, 8]
     assert recipe.seed == 3
@@ -99,3 +110,22 @@ def test_update_reports_its_changes(bookshop, kbrd_folder, tmp_path):
 
 def test_models_lists_settings():
     assert "equations=code" in run("models")
+
+
+def test_the_docs_study_runs_and_its_replies_can_be_rated(bookshop, tmp_path):
+    page = (Path(__file__).parents[1] / "docs/experiments.md").read_text()
+    (tmp_path / "shop.toml").write_text(page.split("```toml")[1].split("```")[0])
+    data, out = shutil.copytree(bookshop, tmp_path / "my-data"), tmp_path / "out"
+    printed = run("experiment", tmp_path / "shop.toml", "--out", out)
+    assert "| KBRD beats Popularity. | held |" in printed
+    assert printed == (out / "shop-quick.md").read_text()
+
+    [model] = out.glob("runs/kgsf-*/model")
+    assert "distinct-2/ngram" in run("eval", model, data, "--set", "decoding=beam")
+    assert len(model.with_name("model.test.replies.jsonl").read_text().splitlines()) == 60
+    run("sheet", data, model, "--out", tmp_path / "sheet.csv", "--turns", 5)
+    (tmp_path / "ann.csv").write_text(
+        (tmp_path / "sheet.csv").read_text().replace(",,\n", ",2,1\n")
+    )
+    scores = run("score-sheets", tmp_path / "sheet.key.json", tmp_path / "ann.csv")
+    assert "2.000 [2.000, 2.000]" in scores and "Informativeness" in scores

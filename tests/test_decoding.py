@@ -13,9 +13,9 @@ START, END, TOKENS = 0, 1, 12
 SHAPE = Shape(dim=8, layers=2, heads=2, hidden=16, dropout=0.0)
 
 
-def rules(size=TOKENS, max_tokens=9, **rest):
+def rules(size=TOKENS, max_tokens=9):
     numbers = torch.arange(size)
-    return Rules(START, END, max_tokens, numbers == START, numbers != END, **rest)
+    return Rules(START, END, max_tokens, numbers == START, numbers != END)
 
 
 def markov(chances):
@@ -24,8 +24,8 @@ def markov(chances):
     return lambda tokens, state: (table[tokens], state)
 
 
-def decoded(step, count=1, size=4, max_tokens=9, required=None, **options):
-    own = rules(size, max_tokens, required=required)
+def decoded(step, count=1, size=4, max_tokens=9, **options):
+    own = rules(size, max_tokens)
     return decode(step, torch.zeros(count), range(count), DecodingOptions(**options), own)
 
 
@@ -134,9 +134,3 @@ def test_no_reply_is_empty_or_repeats(decoding):
 
 def test_repeats_by_hand():
     assert sorted(repeats([5, 6, 7, 5, 6, 8, 5, 6])) == [6, 7, 8]
-
-
-def test_a_reply_goes_on_until_it_has_the_required_token():
-    step = markov([[0, 0, 0.9, 0.1], [0] * 4, [0, 0.9, 0, 0.1], [0, 0.9, 0.1, 0]])
-    assert decoded(step, decoding="greedy") == [(2, END)]
-    assert decoded(step, decoding="greedy", required=3) == [(2, 3, END)]

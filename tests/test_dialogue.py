@@ -125,6 +125,10 @@ def test_limits_hold_for_values_that_came_with_an_update(kbrd_folder, tmp_path):
         ("Hello.", "model", 0),
         (" ", "fallback", 3),
         ("<unk>", "fallback", 3),
+        ("Read The Amber Compass.", "fallback", 3),
+        ("[ITEM] is only $9.", "fallback", 3),
+        ("[ITEM] is a fine fantasy.", "fallback", 3),
+        ("[ITEM] is a fine romance.", "model", 1),
     ],
 )
 def test_a_model_that_writes_replies_words_the_turn(bookshop, tmp_path, template, source, count):
@@ -197,3 +201,9 @@ def test_extremes_comparisons_and_stock(films):
     assert f"year: {max(years)}" in chat.say("which is the newest?").text
     assert chat.say("do you have Memento?").text.startswith("Yes, I have “Memento”")
     assert "Christopher Nolan" in chat.say("Memento是谁导演的").text
+
+
+def test_the_words_of_a_range_switch_the_language_back(films):
+    chat = films.chat()
+    assert "《" in chat.say("我想看喜剧").text
+    assert "《" not in chat.say("thrillers older than 1990").text

@@ -22,6 +22,7 @@ def test_each_view_by_hand(folder_of, tmp_path):
     model = talkrec.train(data, tmp_path / "model", model="popularity")  # ranks a, b, c, d
     views = talkrec.evaluate(model, data, predictions=tmp_path / "turns.jsonl")["recommend"]
     assert {view: (figures["targets"], figures["mrr@10"]) for view, figures in views.items()} == {
+        "linked": (0, None),
         "all": (3, pytest.approx((1 + 1 / 2 + 1 / 4) / 3)),
         "new": (2, (1 + 1 / 4) / 2),  # with Ashgrove masked, Bexworth is first
         "cold_start": (1, 1 / 4),

@@ -17,7 +17,7 @@ title = "Books <script>"
 samples = ["Replies"]
 conversations_per_user = true
 data.shop.folder = '{folder}'
-budgets.quick = {{ seeds = [0, 1], reply_settings = {{ reply_dim = 16, reply_epochs = 3 }} }}
+budgets.quick = {{ seeds = [0, 1], reply_settings = {{ reply_dim = 16, reply_epochs = 1 }} }}
 
 [rows]
 "Popular | $x$ <b>" = {{ model = "popularity" }}
@@ -42,11 +42,6 @@ title = "Wording"
 rows = ["Replies", "Greedy"]
 reference = "Greedy"
 plot = "line"
-
-[[tables]]
-title = "Empty"
-rows = ["KBRD"]
-view = "linked"
 
 [[claims]]
 text = "The graph helps."
@@ -114,6 +109,9 @@ def test_reports_stand_alone_and_names_in_them_stay_text(study, results):
         ('reference = "KBRD"', 'reference = "KBR"', 'table "Ranking": Unknown row "KBR"'),
         ('["recall@10"]', '["bleu"]', 'Unknown metric "bleu"'),
         ('["Replies", "Greedy"]', '["KBRD", "Greedy"]', "must all have the same task"),
+        ('{ "recall@10" =', '{ "recal@10" =', 'Unknown published metric "recal@10"'),
+        (", curve_points = 2", "", "need the setting curve_points"),
+        ('than = ["KBRD"]', 'than = ["Popular | $x$ <b>"]', "with itself"),
         ("t_test", "ttest", 'Unknown setting "tables.0.ttest"'),
         ('samples = ["Replies"]', 'samples = ["KBRD"]', 'Unknown reply row "KBRD"'),
         ("seeds = [0, 1]", 'preset = "papre"', 'Did you mean "paper"'),

@@ -20,7 +20,7 @@ def test_a_dataset_folder_of_format_1():
     assert [len(split) for split in dataset.splits.values()] == [192, 24, 24]
 
 
-@pytest.mark.parametrize("name", ["hybrid", "kbrd", "kgsf", "popularity"])
+@pytest.mark.parametrize("name", json.loads((FIRST / "answers.json").read_text()))
 def test_a_model_folder_of_format_1(name):
     recommender = talkrec.load(FIRST / name)
     for request, ids in json.loads((FIRST / "answers.json").read_text())[name].items():
@@ -28,6 +28,24 @@ def test_a_model_folder_of_format_1(name):
         unnamed = ~np.isin(np.arange(len(recommender.catalog)), list(context.items))
         [ranking] = recommender.model.rank([context], 3, [unnamed])
         assert [recommender.catalog.ids[item] for item in ranking.items] == ids
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("transformer", "Try “The Amber Lantern”."),
+        ("kgsf", "Try “The Silent Ledger”."),
+        ("pcr", "Try “The Distant Ledger”."),
+        ("redial", "Try “The Hollow Ledger”."),
+    ],
+)
+def test_a_folder_of_format_1_that_writes_replies(name, text):
+    recommender = talkrec.load(FIRST / f"{name}-replies", decoding={"decoding": "greedy"})
+    assert recommender.reply("I loved the amber ledger, it was so puzzling").text == text
+
+
+def test_a_folder_without_reply_weights_still_talks():
+    assert talkrec.load(FIRST / "kgsf").reply("I loved the amber ledger").source == "catalog"
 
 
 def test_a_database_of_format_1(tmp_path):

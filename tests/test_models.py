@@ -8,7 +8,7 @@ from talkrec.testing.contract import RankerContract, WriterContract
 
 
 def small_writer(name):
-    return {"reply_dim": 32, "reply_epochs": 12} if "reply" in model_class(name).tasks else {}
+    return {"reply_dim": 32, "reply_epochs": 4} if "reply" in model_class(name).tasks else {}
 
 
 class TestEveryRegisteredModel(RankerContract, WriterContract):

@@ -67,7 +67,7 @@ def test_it_learns_a_taste_that_only_the_history_shows(tmp_path):
     (data := tmp_path / "data").mkdir()
     write_catalog(data, BOOKS)
     write_json_lines(data / "chats.jsonl", chats)
-    model = talkrec.train(data, tmp_path / "model", model="pcr")
+    model = talkrec.train(data, tmp_path / "model", model="pcr", task="recommend")
     assert talkrec.evaluate(model, data, history=True)["recommend"]["all"]["recall@10"] > 0.95
     assert talkrec.evaluate(model, data)["recommend"]["all"]["recall@10"] < 0.5
 

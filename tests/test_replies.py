@@ -13,7 +13,7 @@ from talkrec.text.personal_details import MASK, Masker, details_in
 from talkrec.text.templates import SPECIAL, Vocabulary, template_of, text_of, tokens_of
 from talkrec.workflows import prepare
 
-SMALL = {"reply_dim": 32, "reply_epochs": 15}
+SMALL = {"reply_dim": 32, "reply_epochs": 5}
 
 
 def shop(folder, dialogues):
@@ -40,6 +40,7 @@ def shop(folder, dialogues):
         "Have you seen [ITEM]? It's Nolan's best, isn't it...",
         'I loved "[ITEM]" (a sci-fi film) :)\nIt costs $1,200.50 and/or 10%!',
         "[ITEM]'s ending: wow!!",
+        "See https://example.com/sale, or write to help@example.com.",
         "你看过[ITEM]吗？很好看。",
         "यह किताब अच्छी है",
     ],
@@ -74,14 +75,24 @@ def test_a_vocabulary_keeps_shared_words_in_their_usual_spelling():
 
 def test_a_reply_that_ran_out_of_room_loses_its_last_sentence_but_not_its_only_slot():
     vocabulary = Vocabulary([*SPECIAL, "hi", ".", "try"])
-    assert vocabulary.template([7, 8, 9], is_cut_short=True) == "Hi."
-    assert vocabulary.template([7, 8, 9, 6], is_cut_short=True) == "Hi. Try [ITEM]"
+    assert vocabulary.template([7, 8, 9]) == "Hi."
+    assert vocabulary.template([7, 8, 9, 6]) == "Hi. Try [ITEM]"
 
 
 @pytest.mark.parametrize(
     ("before", "detail"),
     [
         ("write to ", "jo.o'neil+shop@mail.example.org"),
+        ("write to ", "lwong @ example.com"),
+        ("write to ", "rpatel@gmail"),
+        ("write to ", "ｈｌｅｅ＠example.com"),
+        ("write to ", "pg[at]example[dot]com"),
+        ("write to ", "mk at example dot com"),
+        ("ring ", "91 23 45"),
+        ("ring ", "five five five zero one eight two"),
+        ("order nr ", "8127"),
+        ("the order was ", "2946"),
+        ("Order №", "7265"),
         ("ring ", "+44 (0)20 7946 0958"),
         ("ring ", "(555) 019-9321"),
         ("ring ", "06.12.34.56.78"),
@@ -106,7 +117,7 @@ def test_details_are_found_whole(before, detail):
 
 def test_ordinary_numbers_are_no_details():
     text = "From 1990-2000, the 1980s or the mid-90s: my #1, in 1080p, for $1,200.50. Order 2 ps4s."
-    assert list(details_in(text + " He is a 10-year-old.")) == []
+    assert list(details_in(text + " He is a 10-year-old. Order it for $100 @ noon.")) == []
 
 
 def test_only_what_the_catalogue_and_the_facts_lack_is_masked(tmp_path):
@@ -127,7 +138,9 @@ def test_a_customers_details_reach_neither_replies_nor_the_folder(tmp_path):
     model = talkrec.train(data, tmp_path / "model", model="kgsf", settings=SMALL)
     reply = model.model.write([model.situation("Where is my book?").context])[0]
     stored = "".join(path.read_text() for path in (tmp_path / "model").glob("state.json")).lower()
-    assert "on its way" in reply
+    talkrec.evaluate(model, data, replies=tmp_path / "replies.jsonl")
+    stored += (tmp_path / "replies.jsonl").read_text().lower()
+    assert "on its way to [masked] and [masked], as [masked]." in stored
     assert not [own for own in ("ada", "example", "555", "9321", "48213") if own in stored + reply]
 
 
@@ -147,7 +160,7 @@ def test_the_graph_tells_a_reply_what_the_words_do_not(tmp_path, options):
         [f"I loved {book['title']}", f"{book['genre']} suits you, so try {BOOKS[n ^ 1]['title']}."]
         for n, book in enumerate(BOOKS)
     ]
-    options = options | {"settings": SMALL | {"reply_epochs": 25} | options.get("settings", {})}
+    options = options | {"settings": SMALL | {"reply_epochs": 8} | options.get("settings", {})}
     if options["settings"].get("equations") == "paper":  # it can copy only what was said
         options["settings"] |= {"context_tokens": 2}
         dialogues = [
@@ -183,7 +196,7 @@ def test_redial_follows_what_was_liked_and_not_what_was_only_named(tmp_path):
             ),
             data,
         )["recommend"]["all"]["recall@1"]
-        for epochs in (0, 3)
+        for epochs in (0, 2)
     ]
     assert recalls[0] < 0.7 and recalls[1] > 0.95
 

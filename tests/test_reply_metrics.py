@@ -40,7 +40,7 @@ def test_bleu_is_sacrebleus_over_the_whole_corpus():
 
 
 def test_for_a_mean_the_jackknife_is_the_t_test():
-    values = np.random.default_rng(0).normal(0.3, 1, 20)
+    values = np.random.default_rng(0).normal(0.8, 1, 20)
     figures = np.array([values.mean(), *(np.delete(values, n).mean() for n in range(20))])
     test = stats.ttest_1samp(values, 0)
     assert jackknife_interval(figures) == pytest.approx(list(test.confidence_interval()))

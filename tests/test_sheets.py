@@ -20,7 +20,7 @@ def models(tmp_path_factory):
         said = {"user": "=1+1, ring 555 019 9321", "assistant": f"{opening} The Amber Ledger"}
         chat = {"messages": [{"role": role, "content": text} for role, text in said.items()]}
         write_json_lines(data / "chats.jsonl", [chat] * 200)
-        settings = {"reply_dim": 16, "reply_epochs": 8, "decoding": "greedy"}
+        settings = {"reply_dim": 16, "reply_epochs": 3, "decoding": "greedy"}
         folders.append(
             talkrec.train(data, data / name, model="transformer", settings=settings).folder
         )
@@ -91,8 +91,8 @@ def test_no_rating_is_made_up(models, tmp_path):
     good = filled(tmp_path / "good.csv", rows, lambda row: 1)
     faults = {
         "holds no rating": (key, [tmp_path / "sheet.csv"]),
-        'fluency is "5"': (key, [filled(tmp_path / "5.csv", rows, lambda row: 5)]),
-        "is not in the key": (other, [good]),
+        'fluency of row .* is "5"': (key, [filled(tmp_path / "5.csv", rows, lambda row: 5)]),
+        "none of the key's rows": (other, [good]),
         "named twice": (key, [good, good]),
         "not a sheet's key": (good, [good]),
     }

@@ -18,6 +18,7 @@ from talkrec.models.stages import GradientStage
 from talkrec.training.trainer import Trainer
 
 KGSF = ["--model", "kgsf", "--set", "dim=16", "--device", "cpu"]
+KGSF += ["--set", "reply_dim=16", "--set", "reply_epochs=1"]
 
 
 def command(data, out, options=KGSF):
@@ -38,7 +39,7 @@ def unbroken(bookshop, tmp_path_factory):
 def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(bookshop, unbroken, tmp_path):
     out = tmp_path / "model"
     environment = {**os.environ, "TALKREC_CHECKPOINT_SECONDS": "0"}
-    for stage in ("stage-1.pt", "stage-2.pt"):
+    for stage in ("stage-2.pt", "stage-4.pt"):
         with subprocess.Popen(command(bookshop, out), env=environment) as process:
             while not (beside(out, "partial") / stage).exists():
                 assert process.poll() is None
@@ -47,7 +48,7 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(bookshop, unbrok
         with pytest.raises(TalkrecError, match="has not finished"):
             talkrec.load(out)
     last = subprocess.run(command(bookshop, out), check=True, capture_output=True, text=True)
-    assert "recommend: resuming after step" in last.stderr
+    assert "reply: resuming after step" in last.stderr
     np.testing.assert_equal(weights(out), unbroken)
     assert not beside(out, "partial").exists()
 
@@ -61,6 +62,26 @@ def test_two_processes_give_the_result_of_one(bookshop, unbroken, tmp_path):
     subprocess.run([python, *launcher, f"--master-port={port}", *arguments], check=True)
     for name, array in weights(tmp_path / "model").items():
         np.testing.assert_allclose(array, unbroken[name], atol=2e-3, err_msg=name)
+
+
+def test_batches_of_like_length_hold_each_example_once_and_the_rate_warms_up(tmp_path):
+    lengths, seen, network = np.random.default_rng(0).integers(0, 8, 400), [], Drift()
+    stage = GradientStage(
+        name="drift",
+        network=network,
+        examples=np.arange(400),
+        batch=lambda examples: seen.append(examples) or torch.from_numpy(examples),
+        optimizer=lambda weights: torch.optim.SGD(weights, lr=1),
+        epochs=1,
+        batch_size=10,
+        warm_up=0.1,
+        lengths=lengths,
+    )
+    Trainer(tmp_path, 0).descend(stage)
+    assert sorted(np.concatenate(seen)) == list(range(400))
+    assert max(np.ptp(lengths[own]) for own in seen) <= 1
+    assert (firsts := [lengths[own[0]] for own in seen]) != sorted(firsts)
+    assert network.weight.item() == pytest.approx(1 / 4 + 2 / 4 + 3 / 4 + 37)
 
 
 class Drift(torch.nn.Module):

@@ -14,7 +14,7 @@ from talkrec.assistant.wording import Text, Wording
 from talkrec.data.context import Context
 from talkrec.data.conversation import ItemLabel
 from talkrec.models.base import Writer
-from talkrec.text.templates import SLOT
+from talkrec.text.templates import SLOT, has_slot_and_number
 from talkrec.text.words import words_of
 from talkrec.understanding.meaning import AGAINST, Act, Meaning, Stance
 from talkrec.understanding.vocabulary import LANGUAGES
@@ -262,7 +262,8 @@ class Dialogue:
         others: dict[int, Context] = {}
         for n, ((state, context), draft) in enumerate(zip(situations, drafts, strict=True)):
             said = state.latest
-            is_free = draft.is_chatter if draft else not (said.question or said.unknown_columns)
+            needs_facts = said.question or said.unknown_columns or said.extreme
+            is_free = draft.is_chatter if draft else not needs_facts
             is_foreign = self.language in LANGUAGES and wordings[n].language != self.language
             if is_free and not is_foreign:
                 is_request = said.wishes or said.acts & {Act.REQUEST, Act.OPEN}
@@ -275,20 +276,24 @@ class Dialogue:
     def _filled(
         self, template: str, situation: Situation, picks: Sequence[Pick], wording: Wording
     ) -> Draft | None:
-        """None if the template is empty or broken, or has more slots than there are items.
-
-        A title in its own words would get past the user's limits, so that counts as broken.
-        """
+        """None if the template is empty or broken, or has more slots than there are items."""
         first, *rest = template.strip().split(SLOT)
         is_broken = PLACEHOLDER.search(" ".join([first, *rest])) or not (rest or words_of(first))
-        named = self.tracker.linker.link(" | ".join([first, *rest]))
-        if is_broken or len(rest) > len(picks) or any(m.node < len(self.catalog) for m in named):
+        if is_broken or len(rest) > len(picks) or self._may_mislead(template, picks[: len(rest)]):
             return None
         text: Text = [first]
         for pick, piece in zip(picks, rest, strict=False):
             text += [*wording.say("title", title=[pick.item]), piece]
         items = self.picker.explain(situation, picks[: len(rest)], wording.language)
         return Draft("offer" if items else "small_talk", text, items)
+
+    def _may_mislead(self, template: str, picks: Sequence[Pick]) -> bool:
+        """By a title that no limit was applied to, or a number or value that its items lack."""
+        named = {mention.node for mention in self.tracker.linker.link(template.replace(SLOT, "|"))}
+        if has_slot_and_number(template) or any(node < len(self.catalog) for node in named):
+            return True
+        true_of_some = {node for pick in picks for node in self.graph.edges_at(pick.item)[0]}
+        return bool(picks) and not named <= true_of_some
 
 
 def _accepted(state: State) -> int | None:

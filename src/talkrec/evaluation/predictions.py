@@ -27,6 +27,7 @@ from talkrec.metrics.ranking import CUTOFFS, Values, rank_of
 from talkrec.models.base import Model
 from talkrec.models.popularity import target_counts
 from talkrec.text.linker import Linker
+from talkrec.text.personal_details import Masker
 
 DEPTH = max(CUTOFFS)
 
@@ -127,7 +128,7 @@ def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
     conversations = dataset.split(split)
     linker = Linker(dataset.graph, dataset.language)
     linker.study(dataset.splits["train"])
-    chats = _linked(linker, dataset, split, history)
+    chats = list(map(Masker(dataset.graph).masked, _linked(linker, dataset, split, history)))
     if not examples_of(chats):
         raise TalkrecError(
             f'No assistant turn of the split "{split}" ({len(conversations)} conversations) names '

@@ -12,22 +12,18 @@ from talkrec.metrics.ranking import Values
 from talkrec.metrics.replies import Replies
 from talkrec.metrics.uncertainty import jackknife_interval
 from talkrec.models.base import Model, Writer
+from talkrec.text.personal_details import readable
 from talkrec.text.templates import template_of
-
-
-def as_writer(model: Model, name: str) -> Writer:
-    if isinstance(model, Writer) and "reply" in model.tasks:
-        return model
-    raise TalkrecError(f'{name} was not trained for the task "reply", so it writes no replies.')
 
 
 def write_replies(model: Model, exam: Exam, examples: Sequence[ReplyExample]) -> Replies:
     """The model's own templates: the assistant's fallback and limits play no part."""
-    writer = as_writer(model, type(model).__name__)
+    if not (isinstance(model, Writer) and "reply" in model.tasks):
+        raise TalkrecError('This model was not trained for the task "reply", so it writes none.')
     contexts = exam.as_seen_by(model, [example.context for example in examples])
     truth = true_replies(examples)
-    losses = writer.losses(contexts, [example.reply for example in examples])
-    return Replies(writer.write(contexts), truth.conversations, truth.templates, losses)
+    losses = model.losses(contexts, [example.reply for example in examples])
+    return Replies(model.write(contexts), truth.conversations, truth.templates, losses)
 
 
 def true_replies(examples: Sequence[ReplyExample]) -> Replies:
@@ -49,5 +45,5 @@ def reply_records(exam: Exam, replies: Replies) -> Iterator[dict[str, object]]:
             "id": exam.chats[example.conversation].source.id,
             "turn": len(example.context.turns),
             "template": template,
-            "true_template": template_of(example.reply),
+            "true_template": readable(template_of(example.reply)),
         }

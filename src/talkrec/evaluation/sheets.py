@@ -18,10 +18,10 @@ from talkrec.data.files import read_text
 from talkrec.data.table import read_table, write_table
 from talkrec.errors import Problems, TalkrecError
 from talkrec.evaluation.predictions import DEPTH, Exam, set_exam, sit_exam
-from talkrec.evaluation.replies import as_writer, write_replies
+from talkrec.evaluation.replies import write_replies
 from talkrec.metrics.agreement import krippendorff_alpha
 from talkrec.metrics.uncertainty import bootstrap_intervals, paired_p_values
-from talkrec.text.personal_details import MASK, Masker
+from talkrec.text.personal_details import readable
 from talkrec.text.templates import SLOT
 
 SHEET_FORMAT = 1
@@ -67,6 +67,8 @@ def write_sheet(
         raise TalkrecError(
             "A sheet needs a turn and a model; a pairwise one, two different models."
         )
+    if out.suffix.lower() != ".csv":
+        raise TalkrecError(f"A sheet is a CSV file, so {out} must end in .csv.")
     if taken := [path for path in (out, key_path) if path.exists()]:
         raise TalkrecError(f"{taken[0]} exists, and ratings may depend on it. Name another file.")
     exam = set_exam(data if isinstance(data, Dataset) else load_dataset(data), split)
@@ -89,11 +91,7 @@ def write_sheet(
         models=names,
         rows={f"{prefix}-{number}": row for number, row in enumerate(rows, start=1)},
     )
-    masker = Masker(exam.dataset.graph)
-    shown = [
-        _transcript(masker.masked(exam.chats[e.conversation]).context(len(e.context.turns)))
-        for e in examples
-    ]
+    shown = [_transcript(example.context) for example in examples]
     header = [
         "row",
         "conversation",
@@ -129,8 +127,10 @@ def score_sheets(key: str | Path, sheets: Sequence[str | Path]) -> dict[str, Any
 
 def _filled_replies(folder: str, exam: Exam, examples: Sequence[ReplyExample]) -> list[str]:
     recommender = load(folder)
-    as_writer(recommender.model, folder)
-    templates = write_replies(recommender.model, exam, examples).templates
+    try:
+        templates = write_replies(recommender.model, exam, examples).templates
+    except TalkrecError as error:
+        raise TalkrecError(f"{folder}: {error}") from error
     titles, replies = exam.dataset.catalog.titles, []
     for template, prediction in zip(templates, sit_exam(recommender, exam, examples), strict=True):
         for item in [*prediction.new_ranking, *prediction.ranking][:DEPTH]:
@@ -141,7 +141,7 @@ def _filled_replies(folder: str, exam: Exam, examples: Sequence[ReplyExample]) -
 
 def _transcript(context: Context) -> str:
     lines = (f"{turn.role.title()}: {turn.text}" for turn in context.turns[-TURNS_SHOWN:])
-    return re.sub(f"{MASK}+", "[masked]", "\n".join(lines))
+    return readable("\n".join(lines))
 
 
 def _as_text(cell: str) -> str:
@@ -162,20 +162,26 @@ def _read_key(path: Path) -> SheetKey:
 
 
 def _ratings_in(path: Path, key: SheetKey) -> list[tuple[str, str, float]]:
+    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
+        raise TalkrecError(f"Cannot read {path}: it is a workbook. Save it as CSV.")
     table, problems = read_table(path, {"row", *CRITERIA}), Problems(path)
+    if key.rows.keys().isdisjoint(map(str.lower, table.require(["row"]))):
+        raise TalkrecError(f"{path} has none of the key's rows. Use the key that came with it.")
     scale, seen, ratings = CHOICES if key.pairwise else SCORES, set(), []
     columns = (table.require(["row"]), *(table.optional([name]) for name in CRITERIA))
     for line, name, *cells in zip(table.lines, *columns, strict=True):
         row = name.lower()
         if row in seen or row not in key.rows:
             cause = "is here twice" if row in seen else "is not in the key"
-            problems.add(line, f'row "{name}" {cause}. Use the sheet that came with this key.')
+            problems.add(line, f'row "{name}" {cause}. Delete or correct it.')
         seen.add(row)
         for criterion, cell in zip(CRITERIA, cells, strict=True):
             if (answer := re.sub(r"[.,]0+$", "", cell.lower())) in scale:
                 ratings.append((criterion, row, scale[answer]))
             elif cell:
-                problems.add(line, f'{criterion} is "{cell}". Write one of {", ".join(scale)}.')
+                problems.add(
+                    line, f'{criterion} of row {name} is "{cell}". Write one of {", ".join(scale)}.'
+                )
     problems.raise_if_any()
     if not ratings:
         raise TalkrecError(f"{path} holds no rating. Fill in {' and '.join(CRITERIA)}.")
@@ -193,23 +199,24 @@ def _scores(key: SheetKey, ratings: dict[str, list[float]]) -> dict[str, Any]:
             means[rival][row.turn] = mean if row.models[0] == first else 1 - mean
         else:
             means[row.models[0]][row.turn] = mean
-    reference = defaultdict(lambda: 0.5) if key.pairwise else means[first]
-    models = {}
-    for name, own in means.items():
-        if own:
-            values, turns = np.array([list(own.values())]), np.array(list(own))
-            gaps = {t: v - reference[t] for t, v in own.items() if key.pairwise or t in reference}
-            is_tested = bool(gaps) and name != first
-            p = (
-                paired_p_values(np.array([list(gaps.values())]), np.array(list(gaps)))
-                if is_tested
-                else None
-            )
-            models[name] = {
-                "rated": len(own),
-                "mean": float(values.mean()),
-                "interval": bootstrap_intervals(values, turns)[0].tolist(),
-                "p": None if p is None else float(p[0]),
-            }
+    reference = {row.turn: 0.5 for row in key.rows.values()} if key.pairwise else means[first]
+    models = {
+        name: _summary(own, None if name == first else reference)
+        for name, own in means.items()
+        if own
+    }
     agreement = krippendorff_alpha(ratings.values(), is_interval=not key.pairwise)
     return {"models": models, "agreement": agreement}
+
+
+def _summary(by_turn: dict[int, float], reference: dict[int, float] | None) -> dict[str, Any]:
+    values, turns = np.array([list(by_turn.values())]), np.array(list(by_turn))
+    interval = bootstrap_intervals(values, turns)[0].tolist() if len(turns) > 1 else None
+    summary = {"rated": len(turns), "mean": float(values.mean()), "interval": interval, "p": None}
+    if gaps := {
+        turn: by_turn[turn] - own for turn, own in (reference or {}).items() if turn in by_turn
+    }:
+        summary["p"] = float(
+            paired_p_values(np.array([list(gaps.values())]), np.array(list(gaps)))[0]
+        )
+    return summary

@@ -1,12 +1,11 @@
 """What a study shows of the conversations themselves: random replies, and case studies."""
 
 import random
-import re
 from typing import Any
 
 from talkrec.experiments.runs import Laboratory
 from talkrec.experiments.study import Case
-from talkrec.text.personal_details import MASK, Masker
+from talkrec.text.personal_details import readable
 
 SAMPLES, CHARACTERS_SHOWN, ITEMS_SHOWN = 20, 160, 3
 
@@ -17,11 +16,10 @@ def samples(laboratory: Laboratory) -> list[dict[str, Any]]:
     for name in laboratory.study.samples:
         run = laboratory.runs[name][0]
         exam, templates = laboratory.exam(run), laboratory.scores(run)["templates"]
-        masker = Masker(exam.dataset.graph)
         for number in random.Random(0).sample(range(len(templates)), min(SAMPLES, len(templates))):
             example = exam.replies[number]
             chat, turn = exam.chats[example.conversation], len(example.context.turns) - 1
-            said = re.sub(f"{MASK}+", "[masked]", masker.masked(chat).turns[turn].text)
+            said = readable(chat.turns[turn].text)
             ending = "…" * (len(said) > CHARACTERS_SHOWN) + said[-CHARACTERS_SHOWN:]
             own = drawn.setdefault((chat.source.id, turn), {"user": ending, "replies": {}})
             own["replies"][name] = templates[number]

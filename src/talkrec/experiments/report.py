@@ -108,7 +108,6 @@ def _users(users: Mapping[str, Any]) -> Table:
 
 
 def _case(title: str, turns: list[dict[str, Any]]) -> Table:
-    """Each turn lists only the inputs that the one before it lacked."""
     kinds = list(turns[0]["inputs"])
     rows = [["The user said", *(f"New {kind}" for kind in kinds), "Top items", "Reply"]]
     before: dict[str, list[str]] = {kind: [] for kind in kinds}
@@ -117,4 +116,5 @@ def _case(title: str, turns: list[dict[str, Any]]) -> Table:
         reply = turn["reply"] + f" ({turn['source']} wording)" * (turn["source"] != "model")
         rows.append([turn["user"], *inputs, "; ".join(turn["ranking"]), reply])
         before = turn["inputs"]
-    return Table(title, rows)
+    note = "New inputs, from either speaker, are those that the model did not read a turn before."
+    return Table(title, rows, note)

@@ -66,7 +66,7 @@ def _table(laboratory: Laboratory, table: StudyTable) -> dict[str, Any]:
     measures = {name: _measures(laboratory, name, table.view, metrics) for name in table.rows}
     count = len(measures[table.rows[0]].conversations)
     rows = {}
-    for name, own in measures.items() if count else ():
+    for name, own in measures.items():
         figures = _figures(own)
         if table.reference not in (None, name):
             gaps = _gaps(own, measures[str(table.reference)], f'the table "{table.title}"')
@@ -82,6 +82,10 @@ def _table(laboratory: Laboratory, table: StudyTable) -> dict[str, Any]:
 def _measures(laboratory: Laboratory, row: str, view: str, metrics: Sequence[str]) -> Measures:
     scores = list(map(laboratory.scores, laboratory.runs[row]))
     are_replies = laboratory.study.rows[row].task == "reply"
+    if not are_replies and not len(scores[0].get(f"{view}.ranks", ())):
+        raise TalkrecError(
+            f'The row "{row}" has no target in the view "{view}". Name another view.'
+        )
     seeds = [
         part("figures", own) if are_replies else per_target(own[f"{view}.ranks"]) for own in scores
     ]
@@ -123,8 +127,6 @@ def _verdict(laboratory: Laboratory, claim: Claim) -> dict[str, Any]:
         return {"text": claim.text, "verdict": "not tested", "reason": claim.untested}
     metrics = laboratory.study.metrics_of(claim.better, claim.metrics)
     better = _measures(laboratory, claim.better, claim.view, metrics)
-    if not len(better.conversations):
-        return {"text": claim.text, "verdict": "not tested", "reason": "There are no such targets."}
     tests = []
     for rival in claim.than:
         other = _measures(laboratory, rival, claim.view, metrics)

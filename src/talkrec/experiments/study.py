@@ -22,7 +22,7 @@ USUAL_METRICS = {
 }
 Names = Annotated[list[str], Field(min_length=1)]
 Seeds = Annotated[list[NonNegativeInt], Field(min_length=1, max_length=100)]
-View = Literal["all", "new", "cold_start", "unmentioned", "linked"]
+View = Annotated[str, Field(pattern=r"^(all|new|cold_start|unmentioned|linked|tag:.+)$")]
 
 
 class Data(Options):
@@ -150,13 +150,15 @@ def _problems(study: Study) -> Iterator[str]:
         if budget.preset and budget.preset not in presets:
             yield f"budgets.{name}: {unknown_name('preset', budget.preset, sorted(presets))}"
     for table in study.tables:
-        yield from _mismatches(study, f'table "{table.title}"', table.rows, table.metrics)
-        for stray in {*table.published, table.reference or table.rows[0]} - set(table.rows):
-            yield f'table "{table.title}": {unknown_name("row", stray, table.rows)}'
+        place = f'table "{table.title}"'
+        faults = list(_mismatches(study, place, table.rows, table.metrics))
+        yield from faults or (f"{place}: {fault}" for fault in _strays(study, table))
     for claim in study.claims:
         if claim.better and claim.than:
             rows = [claim.better, *claim.than]
             yield from _mismatches(study, f'claim "{claim.text}"', rows, claim.metrics)
+            if claim.better in claim.than:
+                yield f'claim "{claim.text}": it compares {claim.better} with itself.'
         elif not claim.untested:
             yield f'claim "{claim.text}": give better and than, or say why it is untested.'
     for case in study.cases:
@@ -165,6 +167,17 @@ def _problems(study: Study) -> Iterator[str]:
     writers = [name for name, row in study.rows.items() if row.task == "reply"]
     for name in set(study.samples) - set(writers):
         yield f"samples: {unknown_name('reply row', name, writers)}"
+
+
+def _strays(study: Study, table: StudyTable) -> Iterator[str]:
+    for name in {*table.published, table.reference or table.rows[0]} - set(table.rows):
+        yield unknown_name("row", name, table.rows)
+    metrics = study.metrics_of(table.rows[0], table.metrics)
+    for metric in set().union(*table.published.values()) - set(metrics):
+        yield unknown_name("published metric", metric, metrics)
+    for name in table.rows if table.plot == "curves" else ():
+        if not study.rows[name].settings.get("curve_points"):
+            yield f"its curves need the setting curve_points in the row {name}."
 
 
 def _presets_of(row: Row) -> list[str]:

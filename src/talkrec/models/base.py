@@ -94,7 +94,7 @@ class Writer(ABC):
         """The next turn of each, with `[ITEM]` wherever an item is to be named."""
 
     def write_offers(self, contexts: Sequence[Context]) -> list[str]:
-        """For users who have asked for an item: as `write`, but with a slot if the model can."""
+        """For users who have asked for an item: as `write`, with a slot. Empty to fall back."""
         return self.write(contexts)
 
     def losses(

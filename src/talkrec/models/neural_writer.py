@@ -22,10 +22,22 @@ from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode
 from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
-from talkrec.text.templates import ASSISTANT, END, ITEM, START, UNKNOWN, USER, Vocabulary
+from talkrec.text.personal_details import MASK
+from talkrec.text.templates import (
+    ASSISTANT,
+    END,
+    ITEM,
+    START,
+    UNKNOWN,
+    USER,
+    Vocabulary,
+    has_slot_and_number,
+    template_of,
+)
 
-MIN_STEPS_AN_EPOCH = 8
-BATCH = 256
+MIN_STEPS_AN_EPOCH = 48
+FEW_REPLIES = 5000
+BATCH, DRAWS = 256, 12
 
 
 class ReplyConfig(DecodingOptions):
@@ -44,7 +56,7 @@ class ReplyConfig(DecodingOptions):
     reply_steps: PositiveInt | None = 2400
     """On large datasets, training ends with the pass that reaches this many steps."""
     reply_patience: PositiveInt = 3
-    """Passes without a better validation loss before training stops."""
+    """Passes without a better validation loss before training stops, given 5,000 replies."""
     reply_batch_size: PositiveInt = 64
     """Replies in a step. Small datasets get smaller batches."""
     reply_learning_rate: PositiveFloat = 3e-3
@@ -119,13 +131,28 @@ class NeuralWriter(Model, Writer):
         super().fit(data, runner)  # type: ignore[safe-super]
         if "reply" in self.tasks:
             self._use(Vocabulary.learnt(data.train, self.config.vocabulary))
-            runner.descend(self.reply_stage(data))
+            stage = self.reply_stage(data)
+            if (count := len(stage.examples)) < FEW_REPLIES:
+                runner.note(f"With only {count:,} replies to learn from, it will repeat those.")
+            runner.descend(stage)
 
     def reply_stage(self, data: TrainingData) -> GradientStage:
         config = self.config
-        train, valid = replies_of(data.train), replies_of(data.valid)
+        train, valid = (
+            [example for example in replies_of(chats) if _can_be_reused(example.reply)]
+            for chats in (data.train, data.valid)
+        )
         if not train:
-            raise TalkrecError("No assistant turn with text follows another turn in the chats.")
+            raise TalkrecError(
+                "The chats have no assistant turn to learn replies from: each one opens its "
+                "conversation, holds a personal detail, or has a number beside an item. "
+                "Pass --task recommend."
+            )
+        if len(train) < FEW_REPLIES:
+            # So few cannot teach a language, only sentences to be learnt by heart. Those must be
+            # whole, and a validation loss would stop the training before they are learnt.
+            whole = [own for own in train if UNKNOWN not in self._numbers_of(own.reply)]
+            train, valid = whole or train, []
         examples = [*train, *valid]
         batch = self._reply_batch([e.context for e in examples], [e.reply for e in examples])
         size = min(config.reply_batch_size, len(train) // MIN_STEPS_AN_EPOCH + 1)
@@ -165,35 +192,59 @@ class NeuralWriter(Model, Writer):
             self.tasks = ("recommend",)
 
     def write(self, contexts: Sequence[Context]) -> list[str]:
-        return self._templates(contexts, self.rules)
+        return self._templates(contexts, needs_slot=False)
 
     def write_offers(self, contexts: Sequence[Context]) -> list[str]:
-        return self._templates(contexts, self.rules._replace(required=ITEM))
+        return self._templates(contexts, needs_slot=True)
 
-    @torch.inference_mode()
-    def _templates(self, contexts: Sequence[Context], rules: Rules) -> list[str]:
-        templates = []
-        for start in range(0, len(contexts), BATCH):
-            prompt = self.prompt(contexts[start : start + BATCH])
-            templates += [
-                self.reply_vocabulary.template(
-                    [token for token in tokens if token != END], is_cut_short=END not in tokens
-                )
-                for tokens in self._decoded(prompt, rules)
-            ]
+    def _templates(self, contexts: Sequence[Context], *, needs_slot: bool) -> list[str]:
+        """A sample that has an unknown word, or lacks a slot that it needs, is drawn again.
+
+        Banning the word would leave a hole in the sentence, so that is the last resort.
+        """
+        config, strict = self.config, self.rules
+        free = strict._replace(
+            is_banned=strict.is_banned.index_fill(0, torch.tensor(UNKNOWN), False)
+        )
+        sampling = config.model_copy(update={"decoding": "sampling"})
+        attempts = [
+            (config, free, range(1)),
+            (sampling, free, range(1, DRAWS)),
+            (config, strict, range(1)),
+        ]
+        if config.decoding != "sampling":
+            attempts = attempts[:0:-1]
+        templates = [""] * len(contexts)
+        for options, rules, draws in attempts:
+            jobs = [(n, draw) for n, own in enumerate(templates) if not own for draw in draws]
+            for start in range(0, len(jobs), BATCH):
+                numbers, salts = zip(*jobs[start : start + BATCH], strict=True)
+                replies = self._decoded([contexts[n] for n in numbers], salts, options, rules)
+                for n, tokens in zip(numbers, replies, strict=True):
+                    if not (
+                        templates[n] or UNKNOWN in tokens or (needs_slot and ITEM not in tokens)
+                    ):
+                        templates[n] = self.reply_vocabulary.template(tokens)
         return templates
 
-    def _decoded(self, prompt: Prompt, rules: Rules) -> list[tuple[int, ...]]:
+    @torch.inference_mode()
+    def _decoded(
+        self,
+        contexts: Sequence[Context],
+        salts: Sequence[int],
+        options: DecodingOptions,
+        rules: Rules,
+    ) -> list[tuple[int, ...]]:
+        prompt = self.prompt(contexts)
         state, head = self.writer.start(prompt)
 
         def step(tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
             states, state = self.writer.advance(tokens[:, None], state)
             return head(states[:, 0], torch.arange(len(tokens)), state), state
 
-        contexts = np.split(prompt.tokens.values.numpy(), prompt.tokens.offsets.numpy()[1:])
-        return decode(
-            step, state, [zlib.crc32(own.tobytes()) for own in contexts], self.config, rules
-        )
+        said = np.split(prompt.tokens.values.numpy(), prompt.tokens.offsets.numpy()[1:])
+        seeds = [zlib.crc32(own.tobytes(), salt) for own, salt in zip(said, salts, strict=True)]
+        return decode(step, state, seeds, options, rules)
 
     @torch.inference_mode()
     def losses(
@@ -238,6 +289,11 @@ class NeuralWriter(Model, Writer):
         """The mean log probability of a token."""
         total = sum(float(losses.sum()) for _, losses in self._losses(batch, place))
         return -total / len(batch.replies.values)
+
+
+def _can_be_reused(reply: Turn) -> bool:
+    """Not with one customer's details, nor with a number that is true of one item alone."""
+    return MASK not in reply.text and not has_slot_and_number(template_of(reply))
 
 
 def _lengths(batch: ReplyBatch) -> Indices:

@@ -23,12 +23,15 @@ from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.text.templates import ASSISTANT, ITEM, USER, Vocabulary
 
+MIN_SENTIMENT_STEPS = 400
+"""Its loss stays level for the first hundred steps or more, so small datasets get more passes."""
+
 
 class ReDialConfig(ReplyConfig, AutoRecConfig):
     sentiment_dim: Annotated[int, Field(ge=1, le=4096)] = 24
     """Width of the network that reads what the user likes."""
     sentiment_epochs: NonNegativeInt = 2
-    """Its passes over the chats that have `liked` labels. With 0, every mention is a liking."""
+    """Its fewest passes over the chats with `liked` labels. With 0, every mention is a liking."""
     sentiment_batch_size: PositiveInt = 32
     """Conversations in one of its steps."""
     sentiment_learning_rate: PositiveFloat = 1e-2
@@ -132,14 +135,15 @@ class ReDial(NeuralWriter, AutoRec):
         elif config.sentiment_epochs:
             vocabulary = Vocabulary.learnt(data.train, config.vocabulary)
             self.sentiment = sentiment = Sentiment(vocabulary, config.sentiment_dim)
+            size = min(config.sentiment_batch_size, len(judged) // MIN_STEPS_AN_EPOCH + 1)
             stage = GradientStage(
                 name="sentiment",
                 network=sentiment.network,
                 examples=np.arange(len(judged)),
                 batch=lambda chats: sentiment.readings([judged[n] for n in chats]),
                 optimizer=partial(torch.optim.Adam, lr=config.sentiment_learning_rate, fused=True),
-                epochs=config.sentiment_epochs,
-                batch_size=min(config.sentiment_batch_size, len(judged) // MIN_STEPS_AN_EPOCH + 1),
+                epochs=max(config.sentiment_epochs, MIN_SENTIMENT_STEPS * size // len(judged)),
+                batch_size=size,
                 decay=True,
             )
             runner.descend(stage)

@@ -38,8 +38,6 @@ class Rules(NamedTuple):
     """[vocabulary]"""
     may_open: Tensor
     """[vocabulary]: the tokens that can start a reply, which keeps it from being empty."""
-    required: int | None = None
-    """A token without which a reply may not end."""
 
 
 class Hypothesis(NamedTuple):
@@ -102,10 +100,6 @@ def _permitted(scores: Tensor, live: Sequence[Hypothesis], rules: Rules) -> Tens
         return scores.masked_fill_(rules.is_banned | ~rules.may_open, -torch.inf)
     size = scores.shape[1]
     places = [row * size + token for row, own in enumerate(live) for token in repeats(own.tokens)]
-    if rules.required is not None:
-        places += (
-            n * size + rules.end for n, own in enumerate(live) if rules.required not in own.tokens
-        )
     scores.view(-1).index_fill_(0, torch.tensor(places, device=scores.device), -torch.inf)
     return scores.masked_fill_(rules.is_banned, -torch.inf)
 

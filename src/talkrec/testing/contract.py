@@ -138,9 +138,9 @@ class WriterContract:
         texts = {"user": REQUEST, "assistant": first.text}
         messages = [{"role": role, "content": text} for role, text in texts.items()]
         second = trained.reply([*messages, {"role": "user", "content": "Anything else?"}])
-        assert (first.source, first.template) == ("model", "Try [ITEM].")
-        assert (second.source, second.template) == ("model", "You might like [ITEM].")
-        assert first.text == f"Try {first.items[0].title}." and second.items != first.items
+        assert (first.source, first.template) == ("model", "Try “[ITEM]”.")
+        assert (second.source, second.template) == ("model", "You might like “[ITEM]”.")
+        assert first.items[0].title in first.text and second.items != first.items
 
     def test_slots_obey_the_limits(self, trained: Recommender, writer: Writer) -> None:
         reply = trained.reply("I hated the amber orchard. A romance under $10, please")

@@ -19,20 +19,33 @@ _CODE = r"[a-z\d]+(?:[_-][a-z\d]+)*"
 _DIGIT_SOON = r"(?:[a-z_-]{0,12}\d)"
 # Spans of years, decades, and the likes of "10-year-old".
 _ORDINARY = rf"{_YEAR}\ ?[-–/ ]\ ?{_YEAR}(?![-–./ ]?\d)|[a-z]+-\d+0s\b|\d{{1,4}}(?:-[a-z]+)+\b"
+_AT = r"\ ?(?:[@＠]|[(\[]at[)\]])\ ?"
+_DOT = r"(?:[.．]|\ ?[(\[]dot[)\]]\ ?|\ dot\ )"
+_FILLER = r"(?:\W{1,3}[a-z]{1,6}\b|[号码是为])"
+_SPELT = r"(?:zero|oh|one|two|three|four|five|six|seven|eight|nine|[〇零一二三四五六七八九幺])"
 DETAIL = re.compile(
     rf"""
-      (?<![\w.+%'-]) [\w.+%'-]{{1,64}}@[\w-]+(?:\.[\w-]+)+      # an e-mail address
+      (?<![\w.+%'-]) [\w.+%'-]{{1,64}} (?:                       # an e-mail address
+        [@＠][\w-]+ (?:{_DOT}[\w-]+)*
+      | {_AT}[\w-]+ (?:{_DOT}[\w-]+)+
+      | \ at\ [\w-]+ (?:\ dot\ [\w-]+)+
+    )
+    | (?<![a-z]) {_SPELT} (?:[-, ]{{0,2}}{_SPELT}){{5,}}          # six digits or more, in words
     | (?<![a-z\d]) (?!{_ORDINARY}) (?:
-        \+?\(?\d(?:[-–./ \xa0()]{{0,3}}\d){{6,}}[a-z\d]*         # seven digits or more
+        \+?\(?\d(?:[-–./ \xa0()]{{0,3}}\d){{5,}}[a-z\d]*         # or in figures
       | (?={_DIGIT_SOON}{{5}}) {_CODE}                           # a code with five digits
       | (?=[a-z\d_-]{{6}}) (?={_DIGIT_SOON}{{2}}) {_CODE}        # a long one with two
     )
-    | (?: \# | (?<![a-z])(?:{_CUES}) (?:\W{{0,3}}(?:number|num|no|id|is|号|是)){{0,2}} \W{{0,3}} )
+    | (?: [\#№]\ ? | (?<![a-z])(?:{_CUES})s? {_FILLER}{{0,3}} [^\w$£€¥]{{0,3}} )
       (?P<announced> (?=[a-z\d_-]{{3}}) (?={_DIGIT_SOON}) {_CODE} (?:\ \d+)* )
     """,
     re.IGNORECASE | re.VERBOSE,
 )
-MAY_HOLD_DETAIL = re.compile(r"[@\d]")
+MAY_HOLD_DETAIL = re.compile(rf"[@＠\d]|dot|[(\[]at|{_SPELT}[-, ]{{0,2}}{_SPELT}", re.IGNORECASE)
+
+
+def readable(text: str) -> str:
+    return re.sub(f"{MASK}+", "[masked]", text)
 
 
 def details_in(text: str) -> Iterator[tuple[int, int]]:

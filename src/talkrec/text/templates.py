@@ -17,7 +17,8 @@ PADDING, START, END, UNKNOWN, USER, ASSISTANT, ITEM = range(len(SPECIAL))
 
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+"
 TOKEN = regex.compile(
-    rf"\[ITEM\]|\d+(?:[.,:]\d+)+|(?<=\])'s\b|{_LETTERS}(?:['-]{_LETTERS})*|[:;]-?[()]|\n"
+    r"\[ITEM\]|(?:https?://|www\.|[\w.+-]{1,64}@)[\w./?=&%#~+-]*[\w/]|"  # an address stays whole
+    rf"\d+(?:[.,:]\d+)+|(?<=\])'s\b|{_LETTERS}(?:['-]{_LETTERS})*|[:;]-?[()]|\n"
     rf"|{MASK}+|\.+|!+|\?+|\S",
     regex.V1,
 )
@@ -29,6 +30,10 @@ NO_SPACE_AFTER = regex.compile(rf"[(\[$£€#\n/]|{_FULL_WIDTH}")
 
 def template_of(turn: Turn) -> str:
     return SLOT.join(turn.text_around_items)
+
+
+def has_slot_and_number(template: str) -> bool:
+    return SLOT in template and any(map(str.isdigit, template))
 
 
 def tokens_of(template: str) -> list[str]:
@@ -44,7 +49,11 @@ def text_of(tokens: Sequence[str]) -> str:
             touches_quote or NO_SPACE_BEFORE.match(token) or NO_SPACE_AFTER.fullmatch(previous)
         )
         is_quoting ^= token == '"'
-        starts_sentence = SENTENCE_END.fullmatch(previous) and token.islower()
+        starts_sentence = (
+            SENTENCE_END.fullmatch(previous)
+            and token.islower()
+            and token.replace("'", "").isalpha()
+        )
         text += " " * (not touches) + (token[0].upper() + token[1:] if starts_sentence else token)
         previous = token
     return text.strip()
@@ -72,11 +81,11 @@ class Vocabulary:
     def numbers_of(self, turn: Turn) -> list[int]:
         return [self.numbers.get(token.lower(), UNKNOWN) for token in tokens_of(template_of(turn))]
 
-    def template(self, numbers: Sequence[int], *, is_cut_short: bool = False) -> str:
-        """A reply that was cut short loses its unfinished sentence, if it can do without it."""
-        tokens = [self.spellings[number] for number in numbers]
+    def template(self, numbers: Sequence[int]) -> str:
+        """A reply with no end loses its unfinished sentence, if it can do without it."""
+        tokens = [self.spellings[number] for number in numbers if number != END]
         ends = [n for n, token in enumerate(tokens, start=1) if SENTENCE_END.fullmatch(token)]
-        if is_cut_short and ends and (SLOT in tokens[: ends[-1]] or SLOT not in tokens):
+        if END not in numbers and ends and (SLOT in tokens[: ends[-1]] or SLOT not in tokens):
             tokens = tokens[: ends[-1]]
         return text_of(tokens)
 

@@ -137,6 +137,8 @@ def read_manifest(folder: Path) -> Manifest:
 def _checked(decoding: Mapping[str, object] | None, model: str) -> dict[str, object]:
     if not decoding:
         return {}
+    if not isinstance(decoding, Mapping):
+        raise TalkrecError('decoding takes settings by name, such as {"decoding": "greedy"}.')
     from talkrec.nn.decoding import DecodingOptions  # imports PyTorch, which few models need
 
     if not issubclass(model_class(model).Config, DecodingOptions):

@@ -174,7 +174,7 @@ class Trainer:
             # One shared figure, so that no process stops before the others.
             score = float(self.accelerator.reduce(torch.tensor(score, device=self.device), "mean"))
             position.epochs[-1]["valid"] = score
-            line += f", validation {score:.4f}"
+            line += f", validation score {score:.4f}"
             position.epochs_without_gain += 1
             if score >= position.best_score:
                 weights = stage.network.state_dict().items()

@@ -205,10 +205,12 @@ def _spans(tokens: Sequence[Token]) -> list[tuple[int, int]]:
 
 
 def _language_of(clauses: list[Clause]) -> str | None:
-    words = [t.text for c in clauses for t in c.tokens if t.tag not in (Tag.ITEM, *LIMITING)]
-    if any(UNSPACED_RUN.match(word) for word in words):
+    """Titles and values are in the catalogue's language, so they tell nothing of the user's."""
+    texts = (t.text for c in clauses for t in c.tokens if t.tag not in (Tag.ITEM, Tag.VALUE))
+    words = [word for text in texts for word in text.split()]
+    if any(UNSPACED_RUN.search(word) for word in words):
         return "zh"
-    return "en" if sum(word.count(" ") + word[0].isalpha() for word in words) > 1 else None
+    return "en" if sum(word[0].isalpha() for word in words) > 1 else None
 
 
 def _firm_up_likes(clauses: list[Clause], meaning: Meaning) -> None:
