@@ -16,7 +16,8 @@ from talkrec.models.graph_recommender import (
     GraphRecommenderConfig,
 )
 from talkrec.models.neural_recommender import VALIDATION_BATCH, Batch, ScoringNetwork
-from talkrec.models.neural_writer import Head, NeuralWriter, Prompt, ReplyNetwork
+from talkrec.models.neural_writer import NeuralWriter
+from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
 from talkrec.models.transformer import (
     DecoderState,
     TransformerConfig,

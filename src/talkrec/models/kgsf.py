@@ -18,7 +18,8 @@ from talkrec.models.graph_recommender import (
 )
 from talkrec.models.kgsf_replies import KGSFReplyConfig, KGSFReplyNetwork, Nodes
 from talkrec.models.neural_recommender import Batch, ScoringNetwork
-from talkrec.models.neural_writer import NeuralWriter, ReplyNetwork
+from talkrec.models.neural_writer import NeuralWriter
+from talkrec.models.reply_network import ReplyNetwork
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder

@@ -1,22 +1,22 @@
-"""What the networks that write replies share: tokens, examples, the training stage and decoding."""
+"""Trains a network on the chats' replies, and has it write templates."""
 
 import math
 import zlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 
 from talkrec.data.context import Context, Turn, replies_of
 from talkrec.errors import TalkrecError
 from talkrec.models.base import Model, TrainingData, Writer
+from talkrec.models.reply_network import Prompt, ReplyBatch, ReplyNetwork
 from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, without
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode
@@ -53,7 +53,7 @@ class ReplyConfig(DecodingOptions):
     """Width of the network that writes replies."""
     reply_epochs: PositiveInt = 20
     """The most passes over the training replies."""
-    reply_steps: PositiveInt | None = 2400
+    reply_steps: PositiveInt | None = 2000
     """On large datasets, training ends with the pass that reaches this many steps."""
     reply_patience: PositiveInt = 3
     """Passes without a better validation loss before training stops, given 5,000 replies."""
@@ -63,53 +63,6 @@ class ReplyConfig(DecodingOptions):
     """Adam's peak step size. It rises over the first 5% of the steps, then falls to zero."""
     reply_clip_norm: PositiveFloat = 10.0
     """The largest gradient norm of a reply's summed loss."""
-
-
-class Prompt(NamedTuple):
-    """What a reply is written from."""
-
-    tokens: Bags
-    """The latest turns, each after its speaker's token."""
-    knowledge: Sequence[Bags | Tensor] = ()
-    """What the frozen recommender makes of each context."""
-
-
-class ReplyBatch(NamedTuple):
-    prompt: Prompt
-    replies: Bags
-
-    def select(self, examples: Indices) -> "ReplyBatch":
-        knowledge = [
-            own.select(examples) if isinstance(own, Bags) else own[examples]
-            for own in self.prompt.knowledge
-        ]
-        prompt = Prompt(self.prompt.tokens.select(examples), knowledge)
-        return ReplyBatch(prompt, self.replies.select(examples))
-
-
-Head = Callable[[Tensor, Tensor, Any], Tensor]
-"""From states [positions, dim], the reply that each is in, and the decoder's state: the logits."""
-
-
-class ReplyNetwork(nn.Module):
-    """Called on a batch, it gives each reply's loss, summed over its tokens."""
-
-    @abstractmethod
-    def start(self, prompt: Prompt) -> tuple[Any, Head]:
-        """The decoder's first state, and its output layer."""
-
-    @abstractmethod
-    def advance(self, tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
-        """The states [turns, length, dim] after each of these tokens, and the decoder's state."""
-
-    def forward(self, batch: ReplyBatch) -> Tensor:
-        replies = batch.replies
-        tokens, is_real = replies.padded()
-        state, head = self.start(batch.prompt)
-        states, state = self.advance(F.pad(tokens[:, :-1], (1, 0), value=START), state)
-        real = states.flatten(0, 1).index_select(0, is_real.flatten().nonzero()[:, 0])
-        logits = head(real, replies.owners, state)
-        return replies.total(F.cross_entropy(logits, replies.values, reduction="none"))
 
 
 class NeuralWriter(Model, Writer):
@@ -207,13 +160,11 @@ class NeuralWriter(Model, Writer):
             is_banned=strict.is_banned.index_fill(0, torch.tensor(UNKNOWN), False)
         )
         sampling = config.model_copy(update={"decoding": "sampling"})
-        attempts = [
-            (config, free, range(1)),
-            (sampling, free, range(1, DRAWS)),
-            (config, strict, range(1)),
-        ]
-        if config.decoding != "sampling":
-            attempts = attempts[:0:-1]
+        redraws, without_unknown = (sampling, free, range(1, DRAWS)), (config, strict, range(1))
+        if config.decoding == "sampling":
+            attempts = [(config, free, range(1)), redraws, without_unknown]
+        else:
+            attempts = [without_unknown, redraws]
         templates = [""] * len(contexts)
         for options, rules, draws in attempts:
             jobs = [(n, draw) for n, own in enumerate(templates) if not own for draw in draws]
@@ -221,9 +172,8 @@ class NeuralWriter(Model, Writer):
                 numbers, salts = zip(*jobs[start : start + BATCH], strict=True)
                 replies = self._decoded([contexts[n] for n in numbers], salts, options, rules)
                 for n, tokens in zip(numbers, replies, strict=True):
-                    if not (
-                        templates[n] or UNKNOWN in tokens or (needs_slot and ITEM not in tokens)
-                    ):
+                    is_fit = UNKNOWN not in tokens and (ITEM in tokens or not needs_slot)
+                    if is_fit and not templates[n]:
                         templates[n] = self.reply_vocabulary.template(tokens)
         return templates
 

@@ -14,8 +14,9 @@ from talkrec.data.context import Context
 from talkrec.models.autorec import AutoRec, AutoRecConfig, AutoRecNetwork
 from talkrec.models.base import TrainingData
 from talkrec.models.neural_recommender import MIN_STEPS_AN_EPOCH, Batch
-from talkrec.models.neural_writer import Head, NeuralWriter, Prompt, ReplyConfig, ReplyNetwork
+from talkrec.models.neural_writer import NeuralWriter, ReplyConfig
 from talkrec.models.redial_sentiment import MAX_TURNS, NOT_SAID, YES, Sentiment, verdicts_in
+from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
 from talkrec.models.stages import GradientStage, Runner, State, nest, part, without
 from talkrec.nn.bags import Bags
 from talkrec.nn.recurrent import BiGRU, final_states
