@@ -3,9 +3,9 @@
 python -m benchmarks.replies speed data/redial runs/redial/kgsf-replies
 python -m benchmarks.replies sources data/redial runs/redial/kgsf-replies
 
-The baseline has the same weights and sizes. It encodes both whole graphs at every call with the
-faster of PyTorch Geometric's R-GCN layers, without gradients. In training it pads each context to
-256 tokens and each reply to 30, and makes logits for every position. In decoding it has no cache.
+The baseline has the same weights and sizes. It encodes both whole graphs at every call with
+PyTorch Geometric's layers, without gradients. In training it pads each context to 256 tokens and
+each reply to 30, and makes logits for every position. In decoding it has no cache.
 """
 
 import random
@@ -13,11 +13,12 @@ import statistics
 import sys
 import time
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import torch
 from torch.nn import functional as F
-from torch_geometric.nn import FastRGCNConv
+from torch_geometric.nn import FastRGCNConv, RGCNConv
 
 import talkrec
 from benchmarks.commands import row
@@ -39,14 +40,14 @@ def median_seconds(call, inputs):
     return statistics.median(times[1:])
 
 
-def graph_encoding(model, data):
+def graph_encoding(model, data, layer):
     edges = model.entity_encoder(model.inputs([]).entities)[0].edges
-    entities = WholeGraphEntities(FastRGCNConv, edges, model.config.dim, model.config.bases)
+    entities = WholeGraphEntities(layer, edges, model.config.dim, model.config.bases)
     words = WholeGraphWords(model.word_edges(data), model.config.dim)
     return torch.no_grad()(lambda: (entities(), words()))
 
 
-def training(model, data, encode_graphs):
+def training(model, data, encodings):
     stage, network = model.reply_stage(data), model.writer.train()
     optimizer, size = stage.optimizer(network.parameters()), stage.batch_size
     order = np.random.default_rng(0).permutation(stage.examples)[: 40 * size]
@@ -60,7 +61,7 @@ def training(model, data, encode_graphs):
     def padded(bags, length):
         return [F.pad(own, (0, length - own.shape[1])) for own in bags.padded()]
 
-    def plain_loss(batch):
+    def plain_loss(encode_graphs, batch):
         encode_graphs()
         tokens, is_real = padded(batch.replies, TOKENS)
         state, head = network.start(batch.prompt)
@@ -78,17 +79,19 @@ def training(model, data, encode_graphs):
     encoder = network.transformer
     encoder.positions = F.pad(encoder.positions, (0, 0, 0, PADDED_CONTEXT))
     network.encoded = lambda prompt: encoder.encode(*padded(prompt.tokens, PADDED_CONTEXT))
-    slow = size / median_seconds(lambda own: step(plain_loss, own), np.split(order, 40)[:6])
-    return fast, slow
+    steps = (partial(step, partial(plain_loss, own)) for own in encodings)
+    return fast, [size / median_seconds(own, np.split(order, 40)[:4]) for own in steps]
 
 
 @torch.inference_mode()
-def writing(model, contexts, encode_graphs):
+def writing(model, contexts, encodings):
+    """Greedy, and with no end allowed, so that each reply is one pass of 30 tokens."""
+    model.config = model.config.model_copy(update={"decoding": "greedy"})
     is_banned = model.rules.is_banned.index_fill(0, torch.tensor([END]), True)
     model.rules = model.rules._replace(is_banned=is_banned, max_tokens=TOKENS)
     network = model.writer
 
-    def plain(context):
+    def plain(encode_graphs, context):
         encode_graphs()
         first, head = network.start(model.prompt([context]))
 
@@ -100,17 +103,20 @@ def writing(model, contexts, encode_graphs):
         decode(step, torch.zeros(1, 0, dtype=torch.int64), [0], model.config, model.rules)
 
     fast = median_seconds(lambda context: model.write([context]), contexts)
-    return fast, median_seconds(plain, contexts[:8])
+    return fast, [median_seconds(partial(plain, own), contexts[:4]) for own in encodings]
 
 
 def speed(dataset, folder):
     model, (_, data) = talkrec.load(folder).model, prepare(dataset)
-    encode_graphs = graph_encoding(model, data)
+    encodings = [graph_encoding(model, data, layer) for layer in (RGCNConv, FastRGCNConv)]
     contexts = [own.context for own in random.Random(0).sample(replies_of(data.valid), 200)]
-    fast, slow = writing(model, contexts, encode_graphs)
-    row("A 30-token reply", f"{1000 * fast:.0f} ms", f"{1000 * slow:.0f} ms", f"{slow / fast:.1f}")
-    fast, slow = training(model, data, encode_graphs)
-    row("Training, examples a second", f"{fast:.0f}", f"{slow:.0f}", f"{fast / slow:.1f}")
+    row("", "talkrec", "`RGCNConv` baseline", "`FastRGCNConv` baseline")
+    fast, slow = writing(model, contexts, encodings)
+    cells = (f"{1000 * own:.0f} ms, {own / fast:.1f} times as long" for own in slow)
+    row("A 30-token reply", f"{1000 * fast:.1f} ms", *cells)
+    fast, slow = training(model, data, encodings)
+    cells = (f"{own:.0f}, {fast / own:.1f} times fewer" for own in slow)
+    row("Training, examples a second", f"{fast:.0f}", *cells)
 
 
 def sources(dataset, *folders):

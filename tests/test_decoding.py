@@ -7,7 +7,7 @@ import torch
 from torch import nn
 
 from talkrec.nn.decoding import DecodingOptions, Rules, decode, repeats
-from talkrec.nn.transformer import Attention, Shape, Source, Transformer, sinusoids
+from talkrec.nn.transformer import Reader, Shape, Source, Transformer, sinusoids
 
 START, END, TOKENS = 0, 1, 12
 SHAPE = Shape(dim=8, layers=2, heads=2, hidden=16, dropout=0.0)
@@ -78,9 +78,9 @@ def test_sinusoids_by_hand():
 
 
 def test_attention_over_nothing_adds_nothing():
-    attention, states = Attention(SHAPE), torch.randn(2, 3, 8, requires_grad=True)
+    attention, states = Reader(SHAPE), torch.randn(2, 3, 8, requires_grad=True)
     source = Source(torch.randn(2, 2, 8), torch.tensor([[False, False], [True, False]]))
-    result = attention(states, *attention.memory(source))
+    result = attention.read(states, *attention.folded(source))
     torch.testing.assert_close(result[0], attention.norm(states[0]))
     assert not torch.allclose(result[1], attention.norm(states[1]))
     result.square().sum().backward()

@@ -98,6 +98,16 @@ def test_the_codes_copy_head_adds_logits_to_keywords_alone():
     torch.testing.assert_close(chances, logits.softmax(1))
 
 
+def test_the_codes_copy_head_follows_its_weights_after_more_training():
+    network, batch = built("kgsf")
+    with torch.no_grad():
+        before = network.eval()(batch)
+        network.train().copy.from_state.mul_(3)
+        after = network(batch)
+        torch.testing.assert_close(network.eval()(batch), after)
+    assert not torch.allclose(before, after)
+
+
 def test_the_papers_copy_head_adds_the_chances_of_the_nodes():
     network, batch = built("kgsf paper")
     states, chances = first_step(network, batch.prompt)

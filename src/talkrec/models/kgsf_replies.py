@@ -1,7 +1,7 @@
 """KGSF's decoder: attention over both graphs, and a copy head in its paper's or its code's form."""
 
 from functools import partial
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Self
 
 import torch
 from torch import Tensor, nn
@@ -65,14 +65,21 @@ class KeywordCopy(nn.Module):
         self.from_context = nn.Linear(2 * graph_dim, dim)
         self.from_state = nn.Parameter(nn.init.xavier_uniform_(torch.empty(dim, dim)))
         self.output = nn.Linear(dim, len(is_keyword))
+        self._table: Tensor | None = None
 
     def forward(self, embeddings: Tensor, pooled: Tensor) -> tuple[list[Tensor], Head]:
         """`k_t` is linear in `o_t`, so both terms fold into one table and one bias a reply."""
         bias = self.output(self.from_context(pooled)) * self.is_keyword
-        table = torch.addmm(
-            embeddings, self.output.weight * self.is_keyword[:, None], self.from_state
-        )
+        if (table := self._table) is None:
+            weight = self.output.weight * self.is_keyword[:, None]
+            table = torch.addmm(embeddings, weight, self.from_state)
+            if not (self.training or torch.is_grad_enabled()):
+                self._table = table = table.T.contiguous().T  # the faster layout for one row
         return [bias], partial(biased_logits, table)
+
+    def train(self, mode: bool = True) -> Self:
+        self._table = None  # the weights change only between two changes of mode
+        return super().train(mode)
 
 
 def copying_logits(table: Tensor, states: Tensor, owners: Tensor, state: DecoderState) -> Tensor:

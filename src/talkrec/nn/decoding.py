@@ -55,26 +55,25 @@ def decode(
     """A reply for each seed, with its `end` token unless it ran out of room."""
     width = options.beam_width if options.decoding == "beam" else 1
     is_sampling = options.decoding == "sampling"
-    choices = min(options.top_k if is_sampling else width, len(rules.is_banned))
+    choices = options.top_k if is_sampling else width
     generators = list(map(random.Random, seeds))
     live = [Hypothesis(owner) for owner in range(len(seeds))]
     finished: list[list[Hypothesis]] = [[] for _ in seeds]
     last = [rules.start] * len(live)
     while live:
         logits, state = step(torch.tensor(last, device=rules.is_banned.device), state)
-        best = _permitted(logits.log_softmax(1), live, rules).topk(choices)
-        rows = enumerate(zip(live, best.values.tolist(), best.indices.tolist(), strict=True))
+        rows = enumerate(zip(live, _likeliest(logits, live, choices, rules), strict=True))
         count, live = len(live), []
         for owner, own in groupby(rows, key=lambda row: row[1][0].owner):
             longer: list[Hypothesis] = []
-            for row, (before, scores, tokens) in own:
-                picks = [n for n, score in enumerate(scores) if score > -math.inf]
+            for row, (before, picks) in own:
                 if is_sampling and picks:
-                    odds = [math.exp((scores[n] - scores[0]) / options.temperature) for n in picks]
+                    best, temperature = picks[0][0], options.temperature
+                    odds = [math.exp((score - best) / temperature) for score, _ in picks]
                     picks = generators[owner].choices(picks, odds)
                 longer += (
-                    Hypothesis(owner, (*before.tokens, tokens[n]), before.score + scores[n], row)
-                    for n in picks
+                    Hypothesis(owner, (*before.tokens, token), before.score + score, row)
+                    for score, token in picks
                 )
             longer.sort(key=lambda hypothesis: -hypothesis.score)
             for kept in longer[: width - len(finished[owner])]:
@@ -95,13 +94,20 @@ def repeats(tokens: Sequence[int]) -> Iterator[int]:
             yield tokens[n + 2]
 
 
-def _permitted(scores: Tensor, live: Sequence[Hypothesis], rules: Rules) -> Tensor:
-    if not live[0].tokens:
-        return scores.masked_fill_(rules.is_banned | ~rules.may_open, -torch.inf)
-    size = scores.shape[1]
-    places = [row * size + token for row, own in enumerate(live) for token in repeats(own.tokens)]
-    scores.view(-1).index_fill_(0, torch.tensor(places, device=scores.device), -torch.inf)
-    return scores.masked_fill_(rules.is_banned, -torch.inf)
+def _likeliest(
+    logits: Tensor, live: Sequence[Hypothesis], count: int, rules: Rules
+) -> list[list[tuple[float, int]]]:
+    """For each hypothesis, its best `count` permitted tokens, each after its log probability."""
+    is_banned = rules.is_banned if live[0].tokens else rules.is_banned | ~rules.may_open
+    blocked = [set(repeats(own.tokens)) for own in live]
+    scores = logits.log_softmax(1).masked_fill_(is_banned, -torch.inf)
+    best = scores.topk(min(count + max(map(len, blocked)), scores.shape[1]))
+    return [
+        [pair for pair in zip(*row, strict=True) if pair[1] not in own and pair[0] > -math.inf][
+            :count
+        ]
+        for own, *row in zip(blocked, best.values.tolist(), best.indices.tolist(), strict=True)
+    ]
 
 
 def _mean_score(hypothesis: Hypothesis) -> float:

@@ -25,13 +25,12 @@ class Source(NamedTuple):
 
 
 class Memory(NamedTuple):
-    """What one attention reads."""
+    """What one reader reads."""
 
     keys: Tensor
-    """[turns, heads, length, dim / heads], as are the values."""
     values: Tensor
     mask: Tensor
-    """Added to the scores: 0, or minus infinity for what may not be read."""
+    """Added to the scores: 0, or far below for what may not be read."""
 
 
 class LayerCache(NamedTuple):
@@ -41,45 +40,82 @@ class LayerCache(NamedTuple):
     sources: list[Memory]
 
 
-class Attention(nn.Module):
-    """`Sub(x, attention)`. With nothing to attend to, the attention gives 0."""
+class Sublayer(nn.Module):
+    """`Sub(x, f) = LayerNorm(x + dropout(f(x)))`
+
+    Small modules are applied as functions, as the cost of a decoding step is mostly that of its
+    calls. For the same reason, states are flat where they can be: [turns * length, dim].
+    """
 
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.shape = shape
+        self.norm = nn.LayerNorm(shape.dim)
+
+    def added(self, states: Tensor, change: Tensor) -> Tensor:
+        norm = self.norm
+        change = F.dropout(change, self.shape.dropout) if self.training else change
+        return torch.layer_norm(states + change, norm.normalized_shape, norm.weight, norm.bias)
+
+
+class Attention(Sublayer):
+    """Keys and values are [turns, heads, length, dim / heads]."""
+
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
         self.query = _matrix(shape.dim, shape.dim)
         self.key_and_value = _matrix(2 * shape.dim, shape.dim)
         self.output = _matrix(shape.dim, shape.dim)
-        self.norm = nn.LayerNorm(shape.dim)
 
-    def keys_and_values(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        both = F.linear(rows, self.key_and_value).view(*rows.shape[:2], 2, self.shape.heads, -1)
-        keys, values = both.permute(2, 0, 3, 1, 4).unbind()
+    def keys_and_values(self, rows: Tensor, turns: int) -> tuple[Tensor, Tensor]:
+        heads = self.shape.heads
+        keys, values = _by_head(F.linear(rows, self.key_and_value), turns, 2 * heads).split(
+            heads, 1
+        )
         return keys, values
 
-    def memory(self, source: Source) -> Memory:
-        return Memory(*self.keys_and_values(source.rows), _as_mask(source.is_real[:, None, None]))
-
-    def forward(self, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
-        turns, length, dim = states.shape
-        queries = F.linear(states, self.query).view(turns, length, self.shape.heads, -1)
-        read = F.scaled_dot_product_attention(queries.transpose(1, 2), keys, values, mask)
-        change = F.linear(read.transpose(1, 2).reshape(turns, length, dim), self.output)
-        return self.norm(states + _dropped(change, self))
+    def attend(self, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None) -> Tensor:
+        turns, heads, _, _ = keys.shape
+        queries = _by_head(F.linear(states, self.query), turns, heads)
+        read = F.scaled_dot_product_attention(queries, keys, values, mask)
+        read = read if read.shape[2] == 1 else read.transpose(1, 2)
+        return self.added(states, F.linear(read.reshape(states.shape), self.output))
 
 
-class FeedForward(nn.Module):
-    """`Sub(x, FFN)`"""
+class Reader(Attention):
+    """Attention over a source that stays the same for a whole reply. An empty one gives 0.
 
+    `(x W_q) K^T = x (K W_q^T)^T`, and likewise for the output. With both maps folded into the
+    memory, a decoding step needs two small products and reads none of the weights.
+    """
+
+    def folded(self, source: Source) -> Memory:
+        """Keys [turns, dim, heads * rows], and values [turns, heads * rows, dim]."""
+        keys, values = self.keys_and_values(source.rows.flatten(0, 1), len(source.rows))
+        heads, width = self.shape.heads, keys.shape[3]
+        keys = torch.einsum("thsw,hwd->thsd", keys, self.query.view(heads, width, -1) / width**0.5)
+        values = torch.einsum("thsw,dhw->thsd", values, self.output.view(-1, heads, width))
+        # Padding has zero values and a finite mask, so a source with no row gives 0 and not NaN.
+        is_real = source.is_real.repeat(1, heads)[:, None]
+        mask = torch.where(is_real, 0.0, -1e9)
+        return Memory(keys.flatten(1, 2).mT, values.flatten(1, 2) * is_real.mT, mask)
+
+    def read(self, states: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+        scores = torch.baddbmm(mask, states, keys)  # [turns, length, heads * rows]
+        weights = scores.view(-1, keys.shape[2] // self.shape.heads).softmax(1).view_as(scores)
+        return self.added(states, torch.bmm(weights, values))
+
+
+class FeedForward(Sublayer):
     def __init__(self, shape: Shape) -> None:
-        super().__init__()
-        self.shape = shape
+        super().__init__(shape)
         self.widen = nn.Linear(shape.dim, shape.hidden)
         self.narrow = nn.Linear(shape.hidden, shape.dim)
-        self.norm = nn.LayerNorm(shape.dim)
 
-    def forward(self, states: Tensor) -> Tensor:
-        return self.norm(states + _dropped(self.narrow(self.widen(states).relu()), self))
+    def transform(self, states: Tensor) -> Tensor:
+        widen, narrow = self.widen, self.narrow
+        inner = F.linear(states, widen.weight, widen.bias).relu_()
+        return self.added(states, F.linear(inner, narrow.weight, narrow.bias))
 
 
 class EncoderLayer(nn.Module):
@@ -88,30 +124,38 @@ class EncoderLayer(nn.Module):
         self.attention, self.feed_forward = Attention(shape), FeedForward(shape)
 
     def forward(self, source: Source) -> Source:
-        rows = self.attention(source.rows, *self.attention.memory(source))
-        return Source(self.feed_forward(rows), source.is_real)
+        rows, mask = source.rows.flatten(0, 1), _as_mask(source.is_real[:, None, None])
+        rows = self.attention.attend(rows, *self.attention.keys_and_values(rows, len(mask)), mask)
+        return Source(self.feed_forward.transform(rows).view_as(source.rows), source.is_real)
 
 
 class DecoderLayer(nn.Module):
     def __init__(self, shape: Shape, sources: int) -> None:
         super().__init__()
         self.attention, self.feed_forward = Attention(shape), FeedForward(shape)
-        self.readers = nn.ModuleList(Attention(shape) for _ in range(sources))
+        self.in_order = [Reader(shape) for _ in range(sources)]
+        self.readers = nn.ModuleList(self.in_order)
 
     def start(self, sources: Sequence[Source]) -> LayerCache:
-        memories = [own.memory(source) for own, source in zip(self.readers, sources, strict=True)]  # type: ignore[operator]
-        nothing = memories[0].keys[:, :, :0].detach()
+        memories = [own.folded(source) for own, source in zip(self.in_order, sources, strict=True)]
+        dim, _, heads, *_ = self.attention.shape
+        nothing = sources[0].rows.new_zeros(len(sources[0].rows), heads, 0, dim // heads)
         return LayerCache(nothing, nothing, memories)
 
     def forward(
         self, states: Tensor, cache: LayerCache, mask: Tensor | None
     ) -> tuple[Tensor, LayerCache]:
-        keys, values = self.attention.keys_and_values(states)
+        attention = self.attention
+        keys, values = attention.keys_and_values(states, cache.keys.shape[0])
         keys, values = torch.cat([cache.keys, keys], 2), torch.cat([cache.values, values], 2)
-        states = self.attention(states, keys, values, mask)
-        for reader, memory in zip(self.readers, cache.sources, strict=True):
-            states = reader(states, *memory)
-        return self.feed_forward(states), LayerCache(keys, values, cache.sources)
+        states = attention.attend(states, keys, values, mask).view(
+            keys.shape[0], -1, states.shape[1]
+        )
+        for reader, memory in zip(self.in_order, cache.sources, strict=True):
+            states = reader.read(states, *memory)
+        return self.feed_forward.transform(states.flatten(0, 1)), LayerCache(
+            keys, values, cache.sources
+        )
 
 
 class Transformer(nn.Module):
@@ -141,16 +185,18 @@ class Transformer(nn.Module):
         mask = None
         if length > 1:
             mask = _as_mask(tokens.new_ones(length, known + length, dtype=torch.bool).tril(known))
-        states, grown = self._embedded(tokens, known), []
+        states, grown = self._embedded(tokens, known).flatten(0, 1), []
         for layer, own in zip(self.decoder, cache, strict=True):
             states, own = layer(states, own, mask)
             grown.append(own)
-        return states, grown
+        return states.view(*tokens.shape, -1), grown
 
     def _embedded(self, tokens: Tensor, first: int) -> Tensor:
         positions = self.positions[first : first + tokens.shape[1]]
-        vectors = F.embedding(tokens, self.embeddings)
-        return _dropped(positions.add(vectors, alpha=math.sqrt(self.shape.dim)), self)
+        vectors = positions.add(
+            F.embedding(tokens, self.embeddings), alpha=math.sqrt(self.shape.dim)
+        )
+        return F.dropout(vectors, self.shape.dropout) if self.training else vectors
 
 
 def sinusoids(length: int, dim: int) -> Tensor:
@@ -167,5 +213,9 @@ def _as_mask(is_readable: Tensor) -> Tensor:
     return torch.where(is_readable, 0.0, -torch.inf)
 
 
-def _dropped(states: Tensor, owner: Attention | FeedForward | Transformer) -> Tensor:
-    return F.dropout(states, owner.shape.dropout) if owner.training else states
+def _by_head(rows: Tensor, turns: int, heads: int) -> Tensor:
+    """From [turns * length, heads * width] to [turns, heads, length, width]."""
+    count, dim = rows.shape
+    if count == turns:
+        return rows.view(turns, heads, 1, dim // heads)
+    return rows.view(turns, -1, heads, dim // heads).transpose(1, 2)
