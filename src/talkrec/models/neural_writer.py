@@ -5,7 +5,7 @@ import zlib
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -53,12 +53,14 @@ class ReplyConfig(DecodingOptions):
     """Width of the network that writes replies."""
     reply_epochs: PositiveInt = 20
     """The most passes over the training replies."""
-    reply_steps: PositiveInt | None = 2000
+    reply_steps: PositiveInt | None = 1400
     """On large datasets, training ends with the pass that reaches this many steps."""
     reply_patience: PositiveInt = 3
     """Passes without a better validation loss before training stops, given 5,000 replies."""
     reply_batch_size: PositiveInt = 64
     """Replies in a step. Small datasets get smaller batches."""
+    reply_batches: Literal["by_context", "by_both"] = "by_context"
+    """A batch has contexts of like length. With like replies too, it is faster and learns less."""
     reply_learning_rate: PositiveFloat = 3e-3
     """Adam's peak step size. It rises over the first 5% of the steps, then falls to zero."""
     reply_clip_norm: PositiveFloat = 10.0
@@ -110,6 +112,7 @@ class NeuralWriter(Model, Writer):
         batch = self._reply_batch([e.context for e in examples], [e.reply for e in examples])
         size = min(config.reply_batch_size, len(train) // MIN_STEPS_AN_EPOCH + 1)
         passes = (config.reply_steps or math.inf) / math.ceil(len(train) / size)
+        context_lengths = batch.prompt.tokens.sizes().numpy()
         held_out = np.arange(len(train), len(examples))
         return GradientStage(
             name="reply",
@@ -124,7 +127,7 @@ class NeuralWriter(Model, Writer):
             decay=True,
             warm_up=0.05,
             clip_norm=config.reply_clip_norm,
-            lengths=_lengths(batch),
+            lengths=_lengths(batch) if config.reply_batches == "by_both" else context_lengths,
             validate=partial(self._validate_replies, batch.select(held_out)) if valid else None,
             patience=config.reply_patience,
         )
