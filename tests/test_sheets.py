@@ -79,7 +79,9 @@ def test_scores_go_to_the_right_models(models, tmp_path):
 def test_a_pairwise_sheet_hides_the_sides_and_counts_wins(models, tmp_path):
     key, rows = written(models, tmp_path / "sheet.csv", pairwise=True)
     assert len(rows) == 12 and {row["reply_a"].split()[0] for row in rows} == {"Please", "Read"}
-    sheet = filled(tmp_path / "1.csv", rows, lambda row: "A" if "Please" in row["reply_a"] else "b")
+    sheet = filled(
+        tmp_path / "1.csv", rows, lambda row: "Ａ" if "Please" in row["reply_a"] else "b"
+    )
     ties = filled(tmp_path / "2.csv", rows, lambda row: "Tie")
     scores = talkrec.score_sheets(key, [sheet, ties])["criteria"]["fluency"]
     assert scores["models"][str(models[1])]["mean"] == 0.75 and scores["agreement"] < 0

@@ -3,6 +3,7 @@
 import json
 import random
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -176,7 +177,8 @@ def _ratings_in(path: Path, key: SheetKey) -> list[tuple[str, str, float]]:
             problems.add(line, f'row "{name}" {cause}. Delete or correct it.')
         seen.add(row)
         for criterion, cell in zip(CRITERIA, cells, strict=True):
-            if (answer := re.sub(r"[.,]0+$", "", cell.lower())) in scale:
+            answer = re.sub(r"[.,]0+$", "", unicodedata.normalize("NFKC", cell).lower())
+            if answer in scale:
                 ratings.append((criterion, row, scale[answer]))
             elif cell:
                 problems.add(
