@@ -69,6 +69,10 @@ class Exam:
     def replies(self) -> list[ReplyExample]:
         return replies_of(self.chats)
 
+    @cached_property
+    def _in_triples(self) -> set[str]:
+        return {end for head, _, tail in self.dataset.graph.triples for end in (head, tail)}
+
     def as_seen_by(self, model: Model, contexts: list[Context]) -> list[Context]:
         """In the model's node numbers, which differ if its catalogue does."""
         ours, theirs = self.dataset.graph, model.graph
@@ -87,13 +91,11 @@ class Exam:
         rows: dict[str, list[tuple[float, int]]] = {
             view: [] for view in ("all", "new", "cold_start", "unmentioned", "linked")
         }
-        graph = self.dataset.graph
-        ends = {end for head, _, tail in graph.triples for end in (head, tail)}
         for example, prediction in zip(self.examples, predictions, strict=True):
             named, chat = example.context.items, example.conversation
             for target in example.targets:
                 rows["all"].append((rank_of(target, prediction.ranking), chat))
-                if graph.reference(target) in ends:
+                if self.dataset.graph.reference(target) in self._in_triples:
                     rows["linked"].append(rows["all"][-1])
                 if target in named:
                     continue

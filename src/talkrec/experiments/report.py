@@ -6,6 +6,7 @@ from typing import Any
 from talkrec.evaluation import tables
 from talkrec.evaluation.tables import Table, figure_with_interval, number
 from talkrec.experiments.plots import table_plot, users_plot
+from talkrec.experiments.results import is_clearly_ahead
 
 Results = Mapping[str, Any]
 
@@ -84,7 +85,7 @@ def _evidence(claim: Mapping[str, Any]) -> str:
     if "tests" not in claim:
         return claim["reason"]
     tests = claim["tests"]
-    short = [own for own in tests if not (own["is_ahead"] and own["p"] < 0.05)]
+    short = [own for own in tests if not is_clearly_ahead(own)]
     count = f"Clearly ahead in {len(tests) - len(short)} of {len(tests)} comparisons."
     if not short:
         return count

@@ -136,8 +136,12 @@ def _verdict(laboratory: Laboratory, claim: Claim) -> dict[str, Any]:
     return {"text": claim.text, "verdict": verdict_on(tests), "tests": tests}
 
 
+def is_clearly_ahead(test: dict[str, Any]) -> bool:
+    return test["is_ahead"] and test["p"] < SIGNIFICANCE
+
+
 def verdict_on(tests: Sequence[dict[str, Any]]) -> str:
-    clear = [test["is_ahead"] and test["p"] < SIGNIFICANCE for test in tests]
+    clear = list(map(is_clearly_ahead, tests))
     if all(clear):
         return "held"
     if any(clear):

@@ -13,6 +13,7 @@ from talkrec.models.transformer import (
     TransformerConfig,
     TransformerNetwork,
     biased_logits,
+    plain_logits,
 )
 from talkrec.nn.bags import Bags
 from talkrec.nn.transformer import Source
@@ -48,9 +49,8 @@ class GraphSource(nn.Module):
 
     def forward(self, named: Bags) -> tuple[Source, Tensor]:
         nodes, is_real = named.padded(keep_empty=True)
-        return Source(self.widen(F.embedding(nodes, self.vectors)), is_real), self.tokens[
-            nodes
-        ] * is_real
+        rows = self.widen(F.embedding(nodes, self.vectors))
+        return Source(rows, is_real), self.tokens[nodes] * is_real
 
 
 class KeywordCopy(nn.Module):
@@ -121,7 +121,7 @@ class KGSFReplyNetwork(TransformerNetwork):
         cache = self.transformer.start([*sources, self.encoded(prompt)])
         table = self.transformer.embeddings
         if self.copy is None:
-            return DecoderState(cache, []), lambda states, *_: F.linear(states, table)
+            return DecoderState(cache, []), partial(plain_logits, table)
         if self.copies_nodes:
             keys = self.copy(torch.cat([source.rows for source, _ in graphs], 1)).tanh()
             tokens = torch.cat([tokens for _, tokens in graphs], 1)

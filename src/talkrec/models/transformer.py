@@ -1,6 +1,7 @@
 """The plain Transformer, as a baseline and as the backbone of KBRD's, KGSF's and PCR's replies."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, NamedTuple, Self
 
 import torch
@@ -71,13 +72,16 @@ class TransformerNetwork(ReplyNetwork):
 
     def start(self, prompt: Prompt) -> tuple[Any, Head]:
         cache = self.transformer.start([self.encoded(prompt)])
-        return DecoderState(cache, []), lambda states, *_: F.linear(
-            states, self.transformer.embeddings
-        )
+        return DecoderState(cache, []), partial(plain_logits, self.transformer.embeddings)
 
     def advance(self, tokens: Tensor, state: DecoderState) -> tuple[Tensor, DecoderState]:
         states, cache = self.transformer.advance(tokens, state.cache)
         return states, DecoderState(cache, state.constants)
+
+
+def plain_logits(table: Tensor, states: Tensor, owners: Tensor, state: DecoderState) -> Tensor:
+    """With `table` given, a head that reads nothing of the context."""
+    return F.linear(states, table)
 
 
 def biased_logits(table: Tensor, states: Tensor, owners: Tensor, state: DecoderState) -> Tensor:

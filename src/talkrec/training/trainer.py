@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -20,11 +20,13 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from talkrec.data.folders import atomic_folder, flush_to_disk
 from talkrec.errors import TalkrecError
-from talkrec.models.stages import GradientStage, State
+from talkrec.models.stages import GradientStage, Place, State
 from talkrec.training.state_files import read_state, write_state
 
 CHECKPOINT_SECONDS = 30.0
 BATCHES_SORTED_TOGETHER = 100
+
+Figures = TypeVar("Figures")
 
 log = logging.getLogger(__name__)
 
@@ -154,11 +156,15 @@ class Trainer:
             raise TalkrecError(f'The loss of stage "{stage.name}" is {loss}. Lower learning_rate.')
         return loss
 
+    def _measured(self, stage: GradientStage, measure: Callable[[Place], Figures]) -> Figures:
+        """Leaves the network in evaluation mode."""
+        stage.network.eval()
+        with torch.no_grad():
+            return measure(partial(send_to_device, device=self.device))
+
     def _observe(self, stage: GradientStage, position: Position) -> None:
         if stage.observe:
-            stage.network.eval()
-            with torch.no_grad():
-                figures = stage.observe(partial(send_to_device, device=self.device))
+            figures = self._measured(stage, stage.observe)
             position.curve.append({"stage": stage.name, "step": position.step, **figures})
             stage.network.train()
 
@@ -168,9 +174,7 @@ class Trainer:
         position.loss_sum = 0.0
         line = f"{stage.name}: epoch {epoch} of {stage.epochs}, loss {loss:.3f}"
         if stage.validate:
-            stage.network.eval()
-            with torch.no_grad():
-                score = stage.validate(partial(send_to_device, device=self.device))
+            score = self._measured(stage, stage.validate)
             # One shared figure, so that no process stops before the others.
             score = float(self.accelerator.reduce(torch.tensor(score, device=self.device), "mean"))
             position.epochs[-1]["valid"] = score

@@ -23,6 +23,7 @@ from talkrec.models.stages import GradientStage, State, nest, part
 from talkrec.nn.bags import Bags, spans
 from talkrec.nn.graph_encoders import FixedVectors
 from talkrec.nn.sparse import Indices
+from talkrec.nn.weights import tensors_in
 
 MAX_ITEMS = 10_000
 MAX_ENTITIES = 20_000
@@ -84,7 +85,7 @@ class Taste:
 
     @classmethod
     def restored(cls, state: State, num_nodes: int) -> Self:
-        weights = {name: torch.from_numpy(array) for name, array in part("network", state).items()}
+        weights = tensors_in(part("network", state))
         nodes, words = (FixedVectors(weights[f"{name}.vectors"]) for name in ("nodes", "words"))
         network = TasteNetwork(nodes, words, len(weights["item_bias"]), nodes.vectors.shape[1])
         network.load_state_dict(weights)
