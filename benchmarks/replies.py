@@ -119,7 +119,7 @@ def speed(dataset, folder):
     row("Training, examples a second", f"{fast:.0f}", *cells)
 
 
-def sources(dataset, *folders):
+def cut_chats(dataset):
     """Each test conversation is cut at random, after a turn of the user's."""
     generator, chats = random.Random(0), []
     for chat in dataset.split("test"):
@@ -128,6 +128,11 @@ def sources(dataset, *folders):
         if ends:
             said = chat.messages[: generator.choice(ends)]
             chats.append([{"role": own.role, "content": own.content} for own in said])
+    return chats
+
+
+def sources(dataset, *folders):
+    chats = cut_chats(dataset)
     for folder in folders:
         recommender = talkrec.load(folder)
         replies = list(recommender.reply_many(chats))

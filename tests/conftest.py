@@ -26,7 +26,7 @@ def corpora():
 @pytest.fixture(scope="session")
 def needs_hub():
     if os.environ.get("HF_HUB_OFFLINE"):
-        pytest.skip("HF_HUB_OFFLINE is set, and this test downloads a text encoder")
+        pytest.skip("HF_HUB_OFFLINE is set, and this test downloads pretrained weights")
 
 
 @pytest.fixture(scope="session")
@@ -38,6 +38,13 @@ def redial(corpora, tmp_path_factory):
 @pytest.fixture(scope="session")
 def bookshop(tmp_path_factory):
     return write_bookshop(tmp_path_factory.mktemp("bookshop") / "data")
+
+
+@pytest.fixture(scope="session")
+def backbones(tmp_path_factory):
+    from tiny_backbones import write_backbones  # imports transformers, which is slow
+
+    return write_backbones(tmp_path_factory.mktemp("backbones"))
 
 
 @pytest.fixture(scope="session")

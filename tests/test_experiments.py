@@ -157,5 +157,8 @@ def test_shuffling_gives_nobody_their_own_history(users):
 def test_the_published_tables_come_from_the_shipped_studies_results(name):
     results = json.loads((RESULTS / f"{name}-quick.json").read_text())
     assert as_markdown(results) == (RESULTS / f"{name}-quick.md").read_text()
-    declared = {key: row.model for key, row in read_study(name)[0].rows.items()}
+    study = read_study(name)[0]
+    budget = study.budgets["quick"]
+    run = [row for row in study.rows if study.allowance(row, budget).run]
+    declared = {row: study.training_of(row, budget)["model"] for row in run}
     assert {key: row["model"] for key, row in results["rows"].items()} == declared

@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from tiny_backbones import settings_for
 
 import talkrec
 from talkrec.models import model_class, model_names
@@ -19,7 +20,9 @@ class TestEveryRegisteredModel(RankerContract, WriterContract):
 
     @pytest.fixture(scope="class")
     @classmethod
-    def settings(cls, name):
+    def settings(cls, name, backbones):
+        if name in ("unicrs", "lm"):
+            return settings_for(name, backbones)
         return {"encoder": "none"} if name == "hybrid" else small_writer(name)
 
     def test_learns_the_planted_pattern(self, name, trained, home):

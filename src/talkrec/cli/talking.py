@@ -38,13 +38,13 @@ def demo() -> None:
     from tempfile import TemporaryDirectory
 
     from talkrec.cli.terminal import converse, scripted, typed_lines
-    from talkrec.text.sentence_encoder import EncoderUnavailableError
+    from talkrec.text.backbones import BackboneUnavailableError
 
     with TemporaryDirectory() as folder:
         out = Path(folder) / "model"
         try:
             recommender = talkrec.train(talkrec.SAMPLE, out)
-        except EncoderUnavailableError:
+        except BackboneUnavailableError:
             log.warning("The text encoder cannot be downloaded, so the demo goes on without it.")
             recommender = talkrec.train(talkrec.SAMPLE, out, settings={"encoder": "none"})
     converse(recommender.chat(), typed_lines() if sys.stdin.isatty() else scripted(DEMO_SCRIPT))

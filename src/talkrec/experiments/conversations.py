@@ -13,7 +13,7 @@ SAMPLES, CHARACTERS_SHOWN, ITEMS_SHOWN = 20, 160, 3
 def samples(laboratory: Laboratory) -> list[dict[str, Any]]:
     """For each of the study's `samples` rows, its templates for a fixed random draw of turns."""
     drawn: dict[tuple[str, int], dict[str, Any]] = {}
-    for name in laboratory.study.samples:
+    for name in filter(laboratory.runs.get, laboratory.study.samples):
         run = laboratory.runs[name][0]
         exam, templates = laboratory.exam(run), laboratory.scores(run)["templates"]
         for number in random.Random(0).sample(range(len(templates)), min(SAMPLES, len(templates))):
@@ -29,7 +29,7 @@ def samples(laboratory: Laboratory) -> list[dict[str, Any]]:
 def case_study(laboratory: Laboratory, case: Case) -> dict[str, Any]:
     """Each row's model holds the conversation as the assistant would, with its limits."""
     conversations = {}
-    for name in case.rows:
+    for name in filter(laboratory.runs.get, case.rows):
         recommender = laboratory.recommender(laboratory.runs[name][0])
         messages: list[dict[str, Any]] = []
         turns = []

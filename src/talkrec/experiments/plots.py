@@ -19,7 +19,7 @@ STYLE: Any = {
 
 @matplotlib.rc_context(STYLE)
 def table_plot(table: Mapping[str, Any]) -> str:
-    if table["plot"] == "none":
+    if table["plot"] == "none" or not table["rows"]:
         return ""
     if table["plot"] == "curves":
         figure = Figure((6, 3), layout="constrained")

@@ -33,7 +33,7 @@ def sections(results: Results, *, plots: bool = False) -> Iterator[Table]:
         yield Table("Claims", [["Claim", "Here", "Evidence"], *rows])
     for table in results["tables"]:
         title = f"{table['title']} ({table['count']:,} {table['unit']})"
-        cells = [["", *table["metrics"]], *_figure_rows(table)]
+        cells = _with_notes([["", *table["metrics"]], *_figure_rows(table)], table["row_notes"])
         yield Table(title, cells, table["note"], table_plot(table) if plots else "")
     if (users := results["conversations_per_user"]) and users["users_by_count"]:
         yield _users(users)._replace(plot=users_plot(users["users_by_count"]) if plots else "")
@@ -56,18 +56,23 @@ def _notes(results: Results) -> list[str]:
 
 
 def _figure_rows(table: Mapping[str, Any]) -> Iterator[list[str]]:
-    for name, figures in table["rows"].items():
-        yield [
-            name,
-            *(figure_with_interval(own["mean"], own["interval"]) for own in figures.values()),
-        ]
+    for name in table["row_notes"]:
+        figures = table["rows"].get(name, {}).values()
+        shown = [figure_with_interval(own["mean"], own["interval"]) for own in figures]
+        yield [name, *(shown or ["not run"] * len(table["metrics"]))]
         if published := table["published"].get(name):
             cells = (number(published[m]) if m in published else "" for m in table["metrics"])
             yield [f"{name}, published", *cells]
     for name, figures in table["rows"].items():
-        if table["reference"] not in (None, name):
+        if table["reference"] in table["rows"] and table["reference"] != name:
             cells = (_gap(own, table["t_test"]) for own in figures.values())
             yield [f"{name} − {table['reference']}", *cells]
+
+
+def _with_notes(cells: list[list[str]], notes: Mapping[str, str]) -> list[list[str]]:
+    if not any(notes.values()):
+        return cells
+    return [[*cells[0], "Budget"], *([*row, notes.get(row[0], "")] for row in cells[1:])]
 
 
 def _gap(gap: Mapping[str, float], with_t_test: bool = False) -> str:

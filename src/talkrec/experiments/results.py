@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from talkrec.errors import TalkrecError
 from talkrec.experiments.conversations import case_study, samples
 from talkrec.experiments.runs import Laboratory
-from talkrec.experiments.study import Claim, StudyTable, training_of
+from talkrec.experiments.study import Claim, StudyTable
 from talkrec.metrics.ranking import Values, per_target
 from talkrec.metrics.replies import LOWER_IS_BETTER
 from talkrec.metrics.uncertainty import (
@@ -37,13 +37,14 @@ def results_of(laboratory: Laboratory) -> dict[str, Any]:
     study = laboratory.study
     rows = {
         name: {
-            **training_of(row, laboratory.budget),
+            **study.training_of(name, laboratory.budget),
             **row.model_dump(include={"history", "decoding"}),
             "data": study.data_of(row),
             "seeds": [run.seed for run in laboratory.runs[name]],
             "training": [laboratory.cost(run) for run in laboratory.runs[name]],
         }
         for name, row in study.rows.items()
+        if name in laboratory.runs
     }
     return {
         "title": study.title,
@@ -62,20 +63,25 @@ def results_of(laboratory: Laboratory) -> dict[str, Any]:
 
 
 def _table(laboratory: Laboratory, table: StudyTable) -> dict[str, Any]:
-    metrics = laboratory.study.metrics_of(table.rows[0], table.metrics)
-    measures = {name: _measures(laboratory, name, table.view, metrics) for name in table.rows}
-    count = len(measures[table.rows[0]].conversations)
+    study = laboratory.study
+    metrics = study.metrics_of(table.rows[0], table.metrics)
+    names = [name for name in table.rows if name in laboratory.runs]
+    measures = {name: _measures(laboratory, name, table.view, metrics) for name in names}
     rows = {}
     for name, own in measures.items():
         figures = _figures(own)
-        if table.reference not in (None, name):
+        if table.reference in measures and table.reference != name:
             gaps = _gaps(own, measures[str(table.reference)], f'the table "{table.title}"')
             figures = [figure | gap for figure, gap in zip(figures, gaps, strict=True)]
         rows[name] = dict(zip(metrics, figures, strict=True))
-    result = table.model_dump() | {"metrics": metrics, "rows": rows, "count": count}
-    result["unit"] = "replies" if measures[table.rows[0]].are_replies else "targets"
+    result = table.model_dump() | {"metrics": metrics, "rows": rows}
+    result["count"] = len(measures[names[0]].conversations) if names else 0
+    result["unit"] = "replies" if study.rows[table.rows[0]].task == "reply" else "targets"
+    result["row_notes"] = {
+        name: study.allowance(name, laboratory.budget).note for name in table.rows
+    }
     if table.plot == "curves":
-        result["curves"] = {name: _curve(laboratory, name) for name in table.rows}
+        result["curves"] = {name: _curve(laboratory, name) for name in names}
     return result
 
 
@@ -125,6 +131,9 @@ def _gaps(ours: Measures, theirs: Measures, place: str) -> list[dict[str, Any]]:
 def _verdict(laboratory: Laboratory, claim: Claim) -> dict[str, Any]:
     if not (claim.better and claim.than):
         return {"text": claim.text, "verdict": "not tested", "reason": claim.untested}
+    if lacking := [name for name in (claim.better, *claim.than) if name not in laboratory.runs]:
+        reason = f"This budget does not run {', '.join(lacking)}."
+        return {"text": claim.text, "verdict": "not tested", "reason": reason}
     metrics = laboratory.study.metrics_of(claim.better, claim.metrics)
     better = _measures(laboratory, claim.better, claim.view, metrics)
     tests = []

@@ -21,7 +21,7 @@ from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.folders import atomic_folder, beside
 from talkrec.evaluation.predictions import Exam, set_exam, sit_exam
 from talkrec.evaluation.replies import write_replies
-from talkrec.experiments.study import Row, Study, training_of
+from talkrec.experiments.study import Row, Study
 from talkrec.metrics.replies import reply_figures
 from talkrec.models.stages import State, nest
 from talkrec.training.state_files import read_state, write_json, write_state
@@ -55,13 +55,18 @@ class Laboratory:
         self._exam = cache(
             lambda name, history: set_exam(self.dataset(name), study.split, history=history)
         )
-        self.runs = {name: self._runs_of(name, row) for name, row in study.rows.items()}
+        self.runs = {
+            name: self._runs_of(name, row)
+            for name, row in study.rows.items()
+            if study.allowance(name, self.budget).run
+        }
+        """Of the rows that this budget runs."""
 
     def run_all(self) -> None:
         """First the runs that no other process holds, and then it waits for the rest."""
         runs = [run for own in self.runs.values() for run in own]
-        for row in self.study.rows.values():
-            self.dataset(self.study.data_of(row)).split(self.study.split)
+        for run in runs:
+            self.dataset(self.study.data_of(run.row)).split(self.study.split)
         for timeout in (0, -1):
             for number, run in enumerate(runs, start=1):
                 try:
@@ -92,15 +97,20 @@ class Laboratory:
         return json.loads(path.read_bytes()) if path.exists() else None
 
     def _runs_of(self, name: str, row: Row) -> list[Run]:
+        training = self.study.training_of(name, self.budget)
         recipe = {
-            **training_of(row, self.budget),
+            **training,
             "data": self.dataset(self.study.data_of(row)).hashes,
             "shuffled": row.history == "shuffled",
             "talkrec": version("talkrec"),
         }
-        scoring = {"split": self.study.split, "history": row.history, "decoding": row.decoding}
-        seeds = self.budget.reply_seeds if row.task == "reply" else self.budget.seeds
-        folders = {s: self._out / "runs" / f"{row.model}-{_digest(recipe)}-{s}" for s in seeds}
+        scoring = {
+            "split": self.study.split,
+            **row.model_dump(include={"task", "history", "decoding"}),
+        }
+        seeds = self.budget.reply_seeds if training["task"] == "reply" else self.budget.seeds
+        stem = f"{training['model']}-{_digest(recipe)}"
+        folders = {s: self._out / "runs" / f"{stem}-{s}" for s in seeds}
         return [
             Run(name, row, seed, folder / "model", folder / f"scores-{_digest(scoring)}")
             for seed, folder in folders.items()
@@ -143,7 +153,7 @@ class Laboratory:
         train(
             self.dataset(name),
             run.model,
-            **training_of(run.row, self.budget),
+            **self.study.training_of(run.name, self.budget),
             seed=run.seed,
             device=self._device,
             prepared=(linker, data),

@@ -32,6 +32,15 @@ class Data(Options):
     """A dataset folder, relative to the study's file."""
 
 
+class Allowance(Options):
+    """What one budget gives one row."""
+
+    settings: dict[str, Any] = {}
+    run: bool = True
+    note: str = ""
+    """Shown beside its figures, or in their place."""
+
+
 class Budget(Options):
     note: str = ""
     seeds: Seeds = [0]
@@ -39,10 +48,14 @@ class Budget(Options):
     preset: str | None = None
     """For each model that has it."""
     reply_settings: dict[str, Any] = {}
+    model_settings: dict[str, dict[str, Any]] = {}
+    rows: dict[str, Allowance] = {}
 
 
 class Row(Options):
-    model: str
+    model: str = ""
+    model_of: str | None = None
+    """In place of a model: the row whose trained model is scored, on this row's task."""
     task: Literal["recommend", "reply"] = "recommend"
     data: str | None = None
     """By default, the study's first."""
@@ -97,20 +110,33 @@ class Study(Options):
     conversations_per_user: bool = False
 
     def data_of(self, row: Row) -> str:
-        return row.data or next(iter(self.data))
+        return self.rows.get(row.model_of or "", row).data or next(iter(self.data))
+
+    def trained_as(self, name: str) -> str:
+        return self.rows[name].model_of or name
+
+    def allowance(self, name: str, budget: Budget) -> Allowance:
+        trained = budget.rows.get(self.trained_as(name), Allowance())
+        own = budget.rows.get(name, trained)
+        return Allowance(
+            settings=trained.settings, run=own.run and trained.run, note=own.note or trained.note
+        )
+
+    def training_of(self, name: str, budget: Budget) -> dict[str, Any]:
+        """The arguments of `train` for a row."""
+        row = self.rows[self.trained_as(name)]
+        settings = budget.model_settings.get(row.model, {}) | (
+            budget.reply_settings if row.task == "reply" else {}
+        )
+        return {
+            "model": row.model,
+            "task": row.task,
+            "preset": budget.preset if budget.preset in model_class(row.model).presets else None,
+            "settings": settings | row.settings | self.allowance(name, budget).settings,
+        }
 
     def metrics_of(self, row: str, stated: list[str] | None) -> list[str]:
         return stated or list(USUAL_METRICS[self.rows[row].task])
-
-
-def training_of(row: Row, budget: Budget) -> dict[str, Any]:
-    """The arguments of `train` for a row."""
-    return {
-        "model": row.model,
-        "task": row.task,
-        "preset": budget.preset if budget.preset in model_class(row.model).presets else None,
-        "settings": (budget.reply_settings if row.task == "reply" else {}) | row.settings,
-    }
 
 
 def read_study(name: str | Path) -> tuple[Study, Path]:
@@ -122,7 +148,7 @@ def read_study(name: str | Path) -> tuple[Study, Path]:
         study = Study.model_validate(read_toml(path))
         problems = list(dict.fromkeys(_problems(study)))
     except ValidationError as error:
-        kinds = (Study, Data, Budget, Row, StudyTable, Claim, Case)
+        kinds = (Study, Data, Allowance, Budget, Row, StudyTable, Claim, Case)
         keys = dict.fromkeys(key for kind in kinds for key in kind.model_fields)
         problems = describe_invalid(error, keys)
     if problems:
@@ -138,13 +164,22 @@ def _problems(study: Study) -> Iterator[str]:
         if study.data_of(row) not in study.data:
             yield f"rows.{name}: {unknown_name('data', str(row.data), study.data)}"
         try:
+            _check_model_of(study, row)
             parse_options(DecodingOptions, row.decoding)
             for budget in study.budgets.values():
-                configured(**training_of(row, budget))
+                configured(**study.training_of(name, budget))
         except TalkrecError as error:
             yield f"rows.{name}: {error}"
     for name, budget in study.budgets.items():
         presets = {preset for row in study.rows.values() for preset in _presets_of(row)}
+        models = sorted({row.model for row in study.rows.values()} - {""})
+        for model in budget.model_settings.keys() - set(models):
+            yield f"budgets.{name}.model_settings: {unknown_name('model', model, models)}"
+        for row_name, own in budget.rows.items():
+            if row_name not in study.rows:
+                yield f"budgets.{name}.rows: {unknown_name('row', row_name, study.rows)}"
+            elif own.settings and study.rows[row_name].model_of:
+                yield f"budgets.{name}.rows.{row_name}: give its settings to the trained row."
         if any(len(set(own)) < len(own) for own in (budget.seeds, budget.reply_seeds)):
             yield f"budgets.{name}: a seed is there twice."
         if budget.preset and budget.preset not in presets:
@@ -169,6 +204,21 @@ def _problems(study: Study) -> Iterator[str]:
         yield f"samples: {unknown_name('reply row', name, writers)}"
 
 
+def _check_model_of(study: Study, row: Row) -> None:
+    if bool(row.model) == bool(row.model_of):
+        raise TalkrecError("give either a model or model_of.")
+    if row.model_of:
+        trained = [name for name, own in study.rows.items() if own.model]
+        if row.model_of not in trained:
+            raise TalkrecError(unknown_name("row with a model", row.model_of, trained))
+        other = study.rows[row.model_of]
+        if row.settings or row.data or (row.history == "shuffled") != (other.history == "shuffled"):
+            raise TalkrecError(f"it is trained as {row.model_of} is, so it cannot change that.")
+        if row.task == "reply" != other.task:
+            raise TalkrecError(f'{row.model_of} needs task = "reply" to learn replies.')
+        configured(other.model, row.task, None, {})
+
+
 def _strays(study: Study, table: StudyTable) -> Iterator[str]:
     for name in {*table.published, table.reference or table.rows[0]} - set(table.rows):
         yield unknown_name("row", name, table.rows)
@@ -176,7 +226,7 @@ def _strays(study: Study, table: StudyTable) -> Iterator[str]:
     for metric in set().union(*table.published.values()) - set(metrics):
         yield unknown_name("published metric", metric, metrics)
     for name in table.rows if table.plot == "curves" else ():
-        if not study.rows[name].settings.get("curve_points"):
+        if not study.rows[study.trained_as(name)].settings.get("curve_points"):
             yield f"its curves need the setting curve_points in the row {name}."
 
 

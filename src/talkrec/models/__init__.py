@@ -20,6 +20,8 @@ BUILT_IN = {
     "kbrd": "talkrec.models.kbrd:KBRD",
     "kgsf": "talkrec.models.kgsf:KGSF",
     "pcr": "talkrec.models.pcr:PCR",
+    "unicrs": "talkrec.models.unicrs.model:UniCRS",
+    "lm": "talkrec.models.lm.model:LanguageModel",
 }
 
 

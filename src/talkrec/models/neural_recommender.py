@@ -4,7 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from talkrec.data.context import Context, Example, examples_of
 from talkrec.data.conversation import Role
 from talkrec.models.base import Scorer, TrainingData
-from talkrec.models.stages import GradientStage, Place, Runner, State
+from talkrec.models.stages import GradientStage, Place, Runner, State, unmoved
 from talkrec.nn.bags import Bags
 from talkrec.nn.losses import cross_entropy
 from talkrec.nn.sparse import Indices
@@ -72,9 +72,114 @@ class ScoringNetwork(nn.Module):
         return cross_entropy(self.scores(batch), batch.targets)
 
 
-class NeuralRecommender(Scorer):
+class Examples(Protocol):
+    def select(self, examples: Indices) -> Any:
+        """A batch, with `targets`."""
+
+
+class Lessons(NamedTuple):
+    examples: list[Example]
+    train: Indices
+    valid: Indices
+    latest: Indices
+    """The validation chats' examples, and those of as many of the latest training chats."""
+
+
+def lessons_in(data: TrainingData, config: TrainingConfig) -> Lessons:
+    roles: tuple[Role, ...] = (
+        ("assistant",) if config.targets == "assistant" else ("assistant", "user")
+    )
+    examples = examples_of([*data.train, *data.valid], roles)
+    chats = np.array([example.conversation for example in examples])
+    is_assistant = np.array([example.role == "assistant" for example in examples])
+    return Lessons(
+        examples,
+        train=np.flatnonzero(chats < len(data.train)),
+        valid=np.flatnonzero((chats >= len(data.train)) & is_assistant),
+        latest=np.flatnonzero(chats >= len(data.train) - len(data.valid)),
+    )
+
+
+class NeuralScorer(Scorer):
+    """Trains `network` on the turns that name items, whatever form its batches have."""
+
     config: TrainingConfig
     network: ScoringNetwork
+    scoring_batch: ClassVar[int] = VALIDATION_BATCH
+
+    @property
+    def learns_from_valid(self) -> bool:
+        return self.config.catch_up_epochs > 0
+
+    def descend(self, batch: Examples, lessons: Lessons, runner: Runner) -> None:
+        config = self.config
+        stage = self.stage("recommend", self.network, batch, lessons.train, config.epochs)
+        if len(lessons.valid):
+            stage = replace(
+                stage,
+                validate=partial(self._validate, batch, lessons.valid),
+                patience=config.patience,
+                observe=partial(self._recall_at_10, batch, lessons.valid),
+                observations_an_epoch=config.curve_points,
+            )
+        runner.descend(stage)
+        if config.catch_up_epochs and len(lessons.latest):
+            epochs = config.catch_up_epochs
+            stage = self.stage("catch up", self.network, batch, lessons.latest, epochs)
+            runner.descend(replace(stage, decay=True))
+
+    def stage(
+        self, name: str, network: nn.Module, batch: Any, examples: Indices, epochs: int
+    ) -> GradientStage:
+        config = self.config
+        return GradientStage(
+            name=name,
+            network=network,
+            examples=examples,
+            batch=batch.select,
+            optimizer=partial(
+                torch.optim.Adam, lr=config.learning_rate, amsgrad=config.amsgrad, fused=True
+            ),
+            epochs=epochs,
+            batch_size=min(config.batch_size, len(examples) // MIN_STEPS_AN_EPOCH + 1),
+            clip_norm=config.clip_norm,
+        )
+
+    def scores_by_length(self, batch: Examples, lengths: Indices) -> NDArray[np.float32]:
+        """[examples, items], from batches of like length."""
+        order = lengths.argsort(kind="stable")
+        scores = torch.cat([own for own, _ in self._scored(batch, order, unmoved)])
+        return scores.numpy()[order.argsort()]
+
+    def _scored(
+        self, batch: Examples, examples: Indices, place: Place
+    ) -> Iterator[tuple[Tensor, Bags]]:
+        for start in range(0, len(examples), self.scoring_batch):
+            turns = place(batch.select(examples[start : start + self.scoring_batch]))
+            yield self.network.scores(turns), turns.targets
+
+    def _recall_at_10(self, batch: Examples, examples: Indices, place: Place) -> dict[str, float]:
+        hits = [
+            _hits(scores, targets, min(10, scores.shape[1])).any(1)
+            for scores, targets in self._scored(batch, examples, place)
+        ]
+        return {"recall@10": float(torch.cat(hits).float().mean())}
+
+    def _validate(self, batch: Examples, examples: Indices, place: Place) -> float:
+        total = count = 0.0
+        for scores, targets in self._scored(batch, examples, place):
+            if self.config.stop_on == "loss":
+                total -= float(cross_entropy(scores, targets).sum())
+            else:
+                # In a small catalogue every target is in the top 50, which tells nothing.
+                hits = _hits(scores, targets, min(50, scores.shape[1] // 4 + 1))
+                total += float(hits[:, 0].sum() + hits.sum())
+            count += len(targets.values)
+        return total / count
+
+
+class NeuralRecommender(NeuralScorer):
+    """Its batches are bags of entities and words."""
 
     def build(self, batch: Batch, data: TrainingData) -> tuple[ScoringNetwork, Batch]:
         """A network to train on these examples, and the examples in its own node numbers."""
@@ -96,54 +201,11 @@ class NeuralRecommender(Scorer):
     def pretrain(self, batch: Batch, examples: Indices, runner: Runner) -> None:
         """Stages that come before the recommendation stage."""
 
-    @property
-    def learns_from_valid(self) -> bool:
-        return self.config.catch_up_epochs > 0
-
     def fit(self, data: TrainingData, runner: Runner) -> None:
-        config = self.config
-        roles: tuple[Role, ...] = (
-            ("assistant",) if config.targets == "assistant" else ("assistant", "user")
-        )
-        examples = examples_of([*data.train, *data.valid], roles)
-        chats = np.array([example.conversation for example in examples])
-        train = np.flatnonzero(chats < len(data.train))
-        is_assistant = np.array([example.role == "assistant" for example in examples])
-        valid = np.flatnonzero((chats >= len(data.train)) & is_assistant)
-        self.network, batch = self.build(self.batch_of(examples), data)
-
-        self.pretrain(batch, train, runner)
-        stage = self.stage("recommend", self.network, batch, train, config.epochs)
-        if len(valid):
-            stage = replace(
-                stage,
-                validate=partial(self._validate, batch, valid),
-                patience=config.patience,
-                observe=partial(self._recall_at_10, batch, valid),
-                observations_an_epoch=config.curve_points,
-            )
-        runner.descend(stage)
-        if config.catch_up_epochs and data.valid:
-            latest = np.flatnonzero(chats >= len(data.train) - len(data.valid))
-            stage = self.stage("catch up", self.network, batch, latest, config.catch_up_epochs)
-            runner.descend(replace(stage, decay=True))
-
-    def stage(
-        self, name: str, network: nn.Module, batch: Batch, examples: Indices, epochs: int
-    ) -> GradientStage:
-        config = self.config
-        return GradientStage(
-            name=name,
-            network=network,
-            examples=examples,
-            batch=batch.select,
-            optimizer=partial(
-                torch.optim.Adam, lr=config.learning_rate, amsgrad=config.amsgrad, fused=True
-            ),
-            epochs=epochs,
-            batch_size=min(config.batch_size, len(examples) // MIN_STEPS_AN_EPOCH + 1),
-            clip_norm=config.clip_norm,
-        )
+        lessons = lessons_in(data, self.config)
+        self.network, batch = self.build(self.batch_of(lessons.examples), data)
+        self.pretrain(batch, lessons.train, runner)
+        self.descend(batch, lessons, runner)
 
     def state(self) -> State:
         return arrays_of(self.network)
@@ -164,32 +226,6 @@ class NeuralRecommender(Scorer):
         readers = (self.entities_in, self.words_in, self.history_in)
         entities, words, history = (Bags.of(map(read, contexts)) for read in readers)
         return Batch(entities, words, Bags.of(targets), history)
-
-    def _scored(
-        self, batch: Batch, examples: Indices, place: Place
-    ) -> Iterator[tuple[Tensor, Bags]]:
-        for start in range(0, len(examples), VALIDATION_BATCH):
-            turns = place(batch.select(examples[start : start + VALIDATION_BATCH]))
-            yield self.network.scores(turns), turns.targets
-
-    def _recall_at_10(self, batch: Batch, examples: Indices, place: Place) -> dict[str, float]:
-        hits = [
-            _hits(scores, targets, min(10, scores.shape[1])).any(1)
-            for scores, targets in self._scored(batch, examples, place)
-        ]
-        return {"recall@10": float(torch.cat(hits).float().mean())}
-
-    def _validate(self, batch: Batch, examples: Indices, place: Place) -> float:
-        total = count = 0.0
-        for scores, targets in self._scored(batch, examples, place):
-            if self.config.stop_on == "loss":
-                total -= float(cross_entropy(scores, targets).sum())
-            else:
-                # In a small catalogue every target is in the top 50, which tells nothing.
-                hits = _hits(scores, targets, min(50, scores.shape[1] // 4 + 1))
-                total += float(hits[:, 0].sum() + hits.sum())
-            count += len(targets.values)
-        return total / count
 
 
 def _hits(scores: Tensor, targets: Bags, depth: int) -> Tensor:

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from talkrec.data.context import Context, Turn, replies_of
+from talkrec.data.context import Context, LinkedConversation, ReplyExample, Turn, replies_of
 from talkrec.errors import TalkrecError
 from talkrec.models.base import Model, TrainingData, Writer
 from talkrec.models.reply_network import Prompt, ReplyBatch, ReplyNetwork
-from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, without
+from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, unmoved, without
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode
 from talkrec.nn.sparse import Indices
@@ -93,16 +93,7 @@ class NeuralWriter(Model, Writer):
 
     def reply_stage(self, data: TrainingData) -> GradientStage:
         config = self.config
-        train, valid = (
-            [example for example in replies_of(chats) if _can_be_reused(example.reply)]
-            for chats in (data.train, data.valid)
-        )
-        if not train:
-            raise TalkrecError(
-                "The chats have no assistant turn to learn replies from: each one opens its "
-                "conversation, holds a personal detail, or has a number beside an item. "
-                "Pass --task recommend."
-            )
+        train, valid = reusable_replies(data.train, is_needed=True), reusable_replies(data.valid)
         if len(train) < FEW_REPLIES:
             # So few cannot teach a language, only sentences to be learnt by heart. Those must be
             # whole, and a validation loss would stop the training before they are learnt.
@@ -205,7 +196,7 @@ class NeuralWriter(Model, Writer):
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]]:
         batch = self._reply_batch(contexts, replies)
         losses = np.zeros(len(contexts))
-        for examples, own in self._losses(batch, lambda tensors: tensors):
+        for examples, own in self._losses(batch, unmoved):
             losses[examples] = own.numpy()
         return losses, batch.replies.sizes().numpy()
 
@@ -213,11 +204,7 @@ class NeuralWriter(Model, Writer):
         self.reply_vocabulary = vocabulary
         self._numbers_of = lru_cache(2048)(vocabulary.numbers_of)
         self.writer = self.reply_network().eval()
-        numbers = torch.arange(len(vocabulary))
-        has_letters = torch.tensor([any(map(str.isalnum, own)) for own in vocabulary.spellings])
-        is_banned = (numbers < ITEM) & (numbers != END)
-        may_open = has_letters & (numbers >= ITEM)
-        self.rules = Rules(START, END, self.config.reply_tokens, is_banned, may_open)
+        self.rules = rules_for(vocabulary.spellings, self.config.reply_tokens)
 
     def prompt(self, contexts: Sequence[Context]) -> Prompt:
         def tokens_in(context: Context) -> list[int]:
@@ -244,9 +231,29 @@ class NeuralWriter(Model, Writer):
         return -total / len(batch.replies.values)
 
 
-def _can_be_reused(reply: Turn) -> bool:
+def reusable_replies(
+    chats: Sequence[LinkedConversation], *, is_needed: bool = False
+) -> list[ReplyExample]:
     """Not with one customer's details, nor with a number that is true of one item alone."""
-    return MASK not in reply.text and not has_slot_and_number(template_of(reply))
+    replies = [
+        own
+        for own in replies_of(chats)
+        if MASK not in own.reply.text and not has_slot_and_number(template_of(own.reply))
+    ]
+    if is_needed and not replies:
+        raise TalkrecError(
+            "The chats have no assistant turn to learn replies from: each one opens its "
+            "conversation, holds a personal detail, or has a number beside an item. "
+            "Pass --task recommend."
+        )
+    return replies
+
+
+def rules_for(spellings: Sequence[str], most_tokens: int) -> Rules:
+    numbers = torch.arange(len(spellings))
+    has_letters = torch.tensor([any(map(str.isalnum, own)) for own in spellings])
+    is_banned = (numbers < ITEM) & (numbers != END)
+    return Rules(START, END, most_tokens, is_banned, has_letters & (numbers >= ITEM))
 
 
 def _lengths(batch: ReplyBatch) -> Indices:

@@ -1,7 +1,9 @@
 """How a model asks for training: gradient steps, or a one-shot fit."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
@@ -34,6 +36,8 @@ class GradientStage:
     warm_up: float = 0.0
     """The share of the steps over which the learning rate first rises."""
     clip_norm: float | None = None
+    bfloat16: bool = False
+    """Its products are taken in bfloat16, on a processor that has it."""
     lengths: NDArray[np.int64] | None = None
     """By example number. A batch then holds examples of like length, which spares padding."""
     observe: Callable[[Place], dict[str, float]] | None = None
@@ -49,15 +53,25 @@ class Runner(Protocol):
     """Runs a model's stages. After a stop, the outcomes of finished ones are replayed from disk."""
 
     seed: int
+    cache: Path
+    """A folder for large files. It outlasts a stop, and goes when training ends."""
+
+    def placed(self, network: "nn.Module") -> AbstractContextManager[Place]:
+        """Keeps a network on the training device for a while."""
 
     def descend(self, stage: GradientStage) -> None:
         """Trains the stage's network in place, and leaves it on the CPU."""
 
     def once(self, name: str, fit: Callable[[], State]) -> State:
-        """Runs a one-shot fit, which must have no effect besides its result."""
+        """Runs a one-shot fit, which must have no effect besides its result and the cache."""
 
     def note(self, message: str) -> None:
         """Tells the user something in one line, such as what the data lacks."""
+
+
+def unmoved(batch: Any) -> Any:
+    """The `Place` of a network on the CPU."""
+    return batch
 
 
 def nest(prefix: str, state: Mapping[str, Any]) -> State:

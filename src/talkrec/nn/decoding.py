@@ -15,7 +15,8 @@ from talkrec.options import Options
 Step = Callable[[Tensor, Any], tuple[Tensor, Any]]
 """From each reply's last token and its state, the next token's logits and the new state.
 
-A state is a tensor, or lists and named tuples of them, with one row for each reply.
+A state has one row for each reply. It is a tensor or a cache of the transformers library, or lists
+and named tuples of them.
 """
 
 
@@ -81,7 +82,7 @@ def decode(
                 (finished[owner] if is_over else live).append(kept)
         last, parents = [h.tokens[-1] for h in live], [h.parent for h in live]
         if live and parents != list(range(count)):
-            state = _rows_of(state, torch.tensor(parents, device=logits.device))
+            state = rows_of(state, torch.tensor(parents, device=logits.device))
     # By the mean, as the sum would favour the shortest reply.
     return [max(own, key=_mean_score).tokens if own else () for own in finished]
 
@@ -114,8 +115,11 @@ def _mean_score(hypothesis: Hypothesis) -> float:
     return hypothesis.score / len(hypothesis.tokens)
 
 
-def _rows_of(state: Any, rows: Tensor) -> Any:
+def rows_of(state: Any, rows: Tensor) -> Any:
     if isinstance(state, Tensor):
         return state.index_select(0, rows)
-    parts = [_rows_of(part, rows) for part in state]
+    if hasattr(state, "reorder_cache"):
+        state.reorder_cache(rows)
+        return state
+    parts = [rows_of(part, rows) for part in state]
     return parts if isinstance(state, list) else type(state)(*parts)

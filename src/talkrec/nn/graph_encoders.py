@@ -1,4 +1,4 @@
-"""One-layer graph encoders over one-hot nodes, which compute only the nodes that training reads.
+"""One-layer graph encoders, which compute only the nodes that training reads.
 
 A weight that feeds none of those `targets` never gets a gradient, so it is not stored and counts
 as zero. After training, `all_nodes` gives the other nodes vectors from their neighbours.
@@ -121,18 +121,78 @@ class RelationalEncoder(nn.Module):
         """[targets, dim]"""
         return self.route(self.coefficients, self.bases) + self.root + self.bias
 
-    @torch.no_grad()
     def all_nodes(self) -> Tensor:
-        """The targets' vectors, and for any other node the mean of its neighbours among them.
+        return _spread(self.edges, self.targets, self())
 
-        The equation would give such a node noise, as training never fitted what flows into it.
-        """
-        nodes = np.arange(self.edges.num_nodes)
-        _, senders, receivers = self.edges.between(self.targets, nodes)
-        pattern = SparsePattern(receivers, senders, (len(nodes), len(self.targets)))
-        trained = self()
-        means = _Route(pattern, 1 / np.bincount(receivers)[receivers])(trained)
-        return means.index_copy(0, torch.from_numpy(self.targets), trained)
+
+class DenseRelationalEncoder(nn.Module):
+    """R-GCN over trained inputs `X`, with mean normalisation. It gives `R-GCN(X) + X`."""
+
+    own_rows: Tensor
+    target_nodes: Tensor
+    slot_relations: Tensor
+
+    def __init__(self, edges: Edges, targets: Indices, dim: int, bases: int) -> None:
+        super().__init__()
+        self.edges, self.targets = edges, targets
+        self.sources = edges.senders_to(targets)
+        kept, senders, receivers = edges.between(self.sources, targets)
+        is_triple = edges.relations[kept] < edges.num_relations - 1  # `root` is the self-loop
+        # A slot is one target's neighbours under one relation.
+        slots, slot_of_edge, sizes = np.unique(
+            (receivers * edges.num_relations + edges.relations[kept])[is_triple],
+            return_inverse=True,
+            return_counts=True,
+        )
+        shape = (len(slots), len(self.sources))
+        self.means = _Route(
+            SparsePattern(slot_of_edge, senders[is_triple], shape), 1 / sizes[slot_of_edge]
+        )
+        owners, relations = np.divmod(slots, edges.num_relations)
+        self.mix = SparsePattern(
+            (owners + len(targets) * np.arange(bases)[:, None]).ravel(),
+            np.tile(np.arange(len(slots)), bases),
+            (bases * len(targets), len(slots)),
+        )
+        own_rows = np.searchsorted(self.sources, targets)
+        self.register_buffer("own_rows", torch.from_numpy(own_rows), persistent=False)
+        self.register_buffer("target_nodes", torch.from_numpy(targets), persistent=False)
+        self.register_buffer("slot_relations", torch.from_numpy(relations), persistent=False)
+        bound = (6 / (edges.num_nodes + dim)) ** 0.5  # Glorot's, for a table of all nodes
+        self.inputs = nn.Parameter(torch.empty(len(self.sources), dim).uniform_(-bound, bound))
+        self.bases = nn.Parameter(torch.empty(bases, dim, dim).uniform_(-1, 1) * (3 / dim) ** 0.5)
+        self.coefficients = nn.Parameter(
+            nn.init.xavier_uniform_(torch.empty(bases, edges.num_relations))
+        )
+        self.root = nn.Linear(dim, dim)
+
+    def forward(self) -> Tensor:
+        """[targets, dim]. Neighbours are summed before a basis maps them, once for each target."""
+        with torch.autocast(self.inputs.device.type, enabled=False):
+            mixture = self.coefficients.index_select(1, self.slot_relations).flatten()
+            sums = self.mix(mixture, self.means(self.inputs)).unflatten(0, (len(self.bases), -1))
+            own = self.inputs.index_select(0, self.own_rows)
+            return torch.addbmm(self.root(own) + own, sums, self.bases)
+
+    def rows_of(self, nodes: Tensor) -> Tensor:
+        """Where these targets are in the output."""
+        return torch.searchsorted(self.target_nodes, nodes)
+
+    def all_nodes(self) -> Tensor:
+        return _spread(self.edges, self.targets, self())
+
+
+@torch.no_grad()
+def _spread(edges: Edges, targets: Indices, trained: Tensor) -> Tensor:
+    """The targets' vectors, and for any other node the mean of its neighbours among them.
+
+    The equation would give such a node noise, as training never fitted what flows into it.
+    """
+    nodes = np.arange(edges.num_nodes)
+    _, senders, receivers = edges.between(targets, nodes)
+    pattern = SparsePattern(receivers, senders, (len(nodes), len(targets)))
+    means = _Route(pattern, 1 / np.bincount(receivers)[receivers])(trained.detach())
+    return means.index_copy(0, torch.from_numpy(targets), trained)
 
 
 class WordEncoder(nn.Module):
@@ -180,3 +240,6 @@ class FixedVectors(nn.Module):
 
     def forward(self, rows: Tensor | None = None) -> Tensor:
         return self.vectors if rows is None else self.vectors.index_select(0, rows)
+
+    def rows_of(self, nodes: Tensor) -> Tensor:
+        return nodes

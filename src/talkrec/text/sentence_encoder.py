@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from talkrec.errors import TalkrecError
+from talkrec.text.backbones import BackboneUnavailableError, Source, open_backbone
 
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -19,29 +19,13 @@ def encoder_for(language: str) -> str:
     return ENGLISH_ENCODER if language == "en" else MULTILINGUAL_ENCODER
 
 
-class EncoderUnavailableError(TalkrecError):
-    """The text encoder is neither on this machine nor to be had from the hub."""
-
-
 class SentenceEncoder:
     def __init__(self, name: str) -> None:
-        import transformers  # slow to import
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
         try:
-            self.model = transformers.AutoModel.from_pretrained(name, trust_remote_code=False)
-            self.tokenizer = transformers.AutoTokenizer.from_pretrained(
-                name, trust_remote_code=False
-            )
-        except Exception as error:  # the hub's client raises many kinds, by transport and version
-            cause = str(error).strip().partition("\n")[0]
-            raise EncoderUnavailableError(
-                f'Cannot download or open the text encoder "{name}": {cause}\n'
-                "Train without it with --set encoder=none, or name a local copy with "
-                "--set encoder=FOLDER."
-            ) from error
-        self.model.eval()
+            _, self.model, self.tokenizer = open_backbone(Source(name), "encoder")
+        except BackboneUnavailableError as error:
+            advice = "Or train without one, with --set encoder=none."
+            raise BackboneUnavailableError(f"{error} {advice}") from error
 
     @torch.inference_mode()
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:

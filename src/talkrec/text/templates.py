@@ -1,7 +1,7 @@
 """Replies as templates: their words and marks, with a slot wherever an item is named."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from itertools import pairwise
 
@@ -59,6 +59,26 @@ def text_of(tokens: Sequence[str]) -> str:
     return text.strip()
 
 
+def finished_text(tokens: Sequence[str], *, has_end: bool) -> str:
+    """A reply with no end loses its unfinished sentence, if it can do without it."""
+    ends = [n for n, token in enumerate(tokens, start=1) if SENTENCE_END.fullmatch(token)]
+    if not has_end and ends and (SLOT in tokens[: ends[-1]] or SLOT not in tokens):
+        tokens = tokens[: ends[-1]]
+    return text_of(tokens)
+
+
+def _tokens_in(turn: Turn) -> list[str]:
+    return tokens_of(template_of(turn))
+
+
+def shared_tokens(
+    conversations: Sequence[LinkedConversation], tokens_in: Callable[[Turn], list[str]] = _tokens_in
+) -> list[str]:
+    """Those that more than one person used outside a title: in lower case, commonest first."""
+    shared = shared_words(conversations, lambda turn: map(str.lower, tokens_in(turn)))
+    return [token for token in shared if token != SLOT.lower() and MASK not in token]
+
+
 class Vocabulary:
     """Tokens by number, whatever their case, each with its usual spelling."""
 
@@ -69,9 +89,8 @@ class Vocabulary:
     @classmethod
     def learnt(cls, conversations: Sequence[LinkedConversation], size: int) -> "Vocabulary":
         """The commonest tokens among those that more than one person used."""
-        tokens_in = cache(lambda turn: tokens_of(template_of(turn)))
-        shared = shared_words(conversations, lambda turn: map(str.lower, tokens_in(turn)))
-        kept = [token for token in shared if token != SLOT.lower() and MASK not in token][:size]
+        tokens_in = cache(_tokens_in)
+        kept = shared_tokens(conversations, tokens_in)[:size]
         usual = _usual_spellings(tokens_in(turn) for chat in conversations for turn in chat.turns)
         return cls([*SPECIAL, *(usual.get(token, token) for token in kept)])
 
@@ -79,15 +98,11 @@ class Vocabulary:
         return len(self.spellings)
 
     def numbers_of(self, turn: Turn) -> list[int]:
-        return [self.numbers.get(token.lower(), UNKNOWN) for token in tokens_of(template_of(turn))]
+        return [self.numbers.get(token.lower(), UNKNOWN) for token in _tokens_in(turn)]
 
     def template(self, numbers: Sequence[int]) -> str:
-        """A reply with no end loses its unfinished sentence, if it can do without it."""
         tokens = [self.spellings[number] for number in numbers if number != END]
-        ends = [n for n, token in enumerate(tokens, start=1) if SENTENCE_END.fullmatch(token)]
-        if END not in numbers and ends and (SLOT in tokens[: ends[-1]] or SLOT not in tokens):
-            tokens = tokens[: ends[-1]]
-        return text_of(tokens)
+        return finished_text(tokens, has_end=END in numbers)
 
 
 def _usual_spellings(turns: Iterable[list[str]]) -> dict[str, str]:

@@ -5,7 +5,7 @@ import math
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,13 +14,14 @@ from typing import Any, TypeVar
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import send_to_device
+from accelerate.utils import DistributedDataParallelKwargs, send_to_device
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from talkrec.data.folders import atomic_folder, flush_to_disk
 from talkrec.errors import TalkrecError
 from talkrec.models.stages import GradientStage, Place, State
+from talkrec.nn.weights import load_trained, trained_weights
 from talkrec.training.state_files import read_state, write_state
 
 CHECKPOINT_SECONDS = 30.0
@@ -51,7 +52,7 @@ class Trainer:
     """
 
     def __init__(self, work: Path, seed: int, device: str | None = None) -> None:
-        self.work = work
+        self.work = self.cache = work
         self.seed = seed
         self.epochs: list[dict[str, Any]] = []
         self.curve: list[dict[str, Any]] = []
@@ -65,6 +66,14 @@ class Trainer:
     def note(self, message: str) -> None:
         if self.accelerator.is_main_process:
             log.info(message)
+
+    @contextmanager
+    def placed(self, network: torch.nn.Module) -> Iterator[Place]:
+        network.to(self.device)
+        try:
+            yield partial(send_to_device, device=self.device)
+        finally:
+            network.cpu()
 
     def once(self, name: str, fit: Callable[[], State]) -> State:
         folder = self._next_stage()
@@ -84,13 +93,13 @@ class Trainer:
         self.accelerator.wait_for_everyone()  # all have read it before the first one writes it
         position = Position(**saved.get("position", {}))
         if saved:
-            stage.network.load_state_dict(saved["weights"])
+            load_trained(stage.network, saved["weights"])
         if not saved.get("finished"):
             if saved:
                 self.note(f"{stage.name}: resuming after step {position.step}")
             self._run(stage, position, saved.get("optimizer"), path)
             if position.best_weights is not None:
-                stage.network.load_state_dict(position.best_weights)
+                load_trained(stage.network, position.best_weights)
             stage.network.zero_grad()
             stage.network.cpu()
             outcome = Position(epochs=position.epochs, curve=position.curve)
@@ -101,20 +110,21 @@ class Trainer:
         self._reseed()
 
     def _run(self, stage: GradientStage, position: Position, adam_state: Any, path: Path) -> None:
-        optimizer = stage.optimizer(stage.network.to(self.device).parameters())
+        weights = stage.network.to(self.device).parameters()
+        optimizer = stage.optimizer(own for own in weights if own.requires_grad)
         rates = [group["lr"] for group in optimizer.param_groups]
         if adam_state:
             optimizer.load_state_dict(adam_state)
         network = self.accelerator.prepare_model(stage.network)
         steps_an_epoch = math.ceil(len(stage.examples) / stage.batch_size)
         steps = steps_an_epoch * stage.epochs
-        last_saved = time.monotonic()
+        next_save = time.monotonic() + self._checkpoint_seconds
         batches = None
         with self._progress(stage.name, position.step, steps) as advance:
             while position.step < steps and position.epochs_without_gain < stage.patience:
                 epoch, step = divmod(position.step, steps_an_epoch)
                 if batches is None or step == 0:
-                    batches = _batches(stage, steps_an_epoch, self._generator(epoch))
+                    batches = batches_of(stage, steps_an_epoch, self._generator(epoch))
                     network.train()
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
                     group["lr"] = rate * _rate_share(stage, position.step, steps)
@@ -128,9 +138,11 @@ class Trainer:
                     self._observe(stage, position)
                 if step == steps_an_epoch - 1:
                     self._end_epoch(stage, position, seconds_left)
-                if time.monotonic() - last_saved >= self._checkpoint_seconds:
+                if (started := time.monotonic()) >= next_save:
                     self._save(path, stage, position, optimizer=optimizer.state_dict())
-                    last_saved = time.monotonic()
+                    # A whole language model takes seconds to save, so it is saved less often.
+                    cost = time.monotonic() - started
+                    next_save = time.monotonic() + self._checkpoint_seconds * max(cost, 1)
         self.accelerator.free_memory()
 
     def _step(
@@ -145,7 +157,9 @@ class Trainer:
         share = examples[self.accelerator.process_index :: processes]
         # A process left without an example must still take part in the averaging.
         batch = stage.batch(share if len(share) else examples[:1])
-        total = network(send_to_device(batch, self.device)).sum() * bool(len(share))
+        is_halved = stage.bfloat16 and has_bfloat16(self.device)
+        with torch.autocast(self.device.type, torch.bfloat16) if is_halved else nullcontext():
+            total = network(send_to_device(batch, self.device)).sum() * bool(len(share))
         optimizer.zero_grad()
         self.accelerator.backward(total * processes / len(examples))
         if stage.clip_norm:
@@ -181,7 +195,7 @@ class Trainer:
             line += f", validation score {score:.4f}"
             position.epochs_without_gain += 1
             if score >= position.best_score:
-                weights = stage.network.state_dict().items()
+                weights = trained_weights(stage.network).items()
                 position.best_weights = {name: t.to("cpu", copy=True) for name, t in weights}
                 position.best_score, position.epochs_without_gain = score, 0
         self.note(line + (f", at most {seconds_left:.0f} s left" if seconds_left >= 1 else ""))
@@ -189,7 +203,7 @@ class Trainer:
     def _save(self, path: Path, stage: GradientStage, position: Position, **rest: Any) -> None:
         if self.accelerator.is_main_process:
             draft = path.with_suffix(".draft")
-            weights = stage.network.state_dict()
+            weights = trained_weights(stage.network)
             with draft.open("wb") as stream:
                 torch.save({"weights": weights, "position": vars(position), **rest}, stream)
             flush_to_disk(draft)
@@ -223,7 +237,15 @@ class Trainer:
         torch.manual_seed(int(self._generator(*keys).integers(2**62)))
 
 
-def _batches(
+def has_bfloat16(device: torch.device) -> bool:
+    """In hardware. Emulated, it is many times slower than single precision."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    capabilities = torch.cpu.get_capabilities() if device.type == "cpu" else {}
+    return any(map(capabilities.get, ("avx512_bf16", "amx_bf16", "bf16")))
+
+
+def batches_of(
     stage: GradientStage, count: int, generator: np.random.Generator
 ) -> list["np.ndarray"]:
     order = generator.permutation(stage.examples)
@@ -248,5 +270,7 @@ def _choose_device(name: str | None) -> tuple[Accelerator, torch.device]:
         raise TalkrecError(f'Device "{name}" is not available here. Try --device cpu.') from error
     is_launched = int(os.environ.get("WORLD_SIZE", "1")) > 1
     on_cpus = not torch.accelerator.is_available() or (is_launched and name == "cpu")
-    accelerator = Accelerator(cpu=on_cpus, device_placement=False)
+    # Buffers never change, and a setting can leave some weights out of a network's pass.
+    sharing = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
+    accelerator = Accelerator(cpu=on_cpus, device_placement=False, kwargs_handlers=[sharing])
     return accelerator, accelerator.device if is_launched or device is None else device

@@ -1,0 +1,1 @@
+"""UniCRS (Wang et al., KDD 2022)."""
