@@ -48,3 +48,9 @@ def test_padding_changes_nothing(kind, trained):
         alone = [model.losses([c], [r])[0][0] for c, r in zip(contexts, replies, strict=True)]
         np.testing.assert_allclose(model.losses(contexts, replies)[0], alone, atol=1e-3)
         assert model.write(contexts) == [model.write([own])[0] for own in contexts]
+
+
+def test_asking_an_encoder_for_replies_is_refused(bookshop, backbones, tmp_path):
+    settings = {"backbone": str(backbones / "bert")}
+    with pytest.raises(talkrec.TalkrecError, match="writes no replies"):
+        talkrec.train(bookshop, tmp_path / "model", model="lm", task="reply", settings=settings)

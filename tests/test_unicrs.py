@@ -205,6 +205,7 @@ def test_a_backbone_that_moved_or_changed(bookshop, backbones, tmp_path, monkeyp
     second = first.rename(tmp_path / "second")
     with pytest.raises(TalkrecError, match=f"set {MOVED_TO} to the folder that now holds bert"):
         talkrec.load(tmp_path / "model")
+    (second / "gpt/NOTES.txt").write_text("A file that is no part of the checkpoint.")
     monkeypatch.setenv(MOVED_TO, str(second))
     assert talkrec.load(tmp_path / "model").recommend(REQUEST) == model.recommend(REQUEST)
     shutil.copy(second / "bart/model.safetensors", second / "gpt")
@@ -218,6 +219,7 @@ def test_a_backbone_that_moved_or_changed(bookshop, backbones, tmp_path, monkeyp
         ({"encoder": "gpt"}, "must be of the BERT kind"),
         ({"language_model": "bart"}, "must have GPT-2's architecture"),
         ({"language_model": "nowhere"}, "no pretrained model's folder at"),
+        ({"encoder": "."}, "has no config.json"),
         ({"context_tokens": 200}, "reads at most 128 tokens"),
     ],
 )

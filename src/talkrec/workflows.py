@@ -72,8 +72,8 @@ def train(
             talkrec=version("talkrec"),
         )
         learner = kind(config, dataset.graph, recipe.language)
-        if task == "recommend":  # replies need the recommender, so "reply" leaves nothing out
-            learner.tasks = (task,)
+        if task:
+            learner.limit_to(task)
         linker, training_data = prepared or prepare(dataset)
         _check_trainable(model, learner, dataset, training_data)
         if is_main:
@@ -175,7 +175,8 @@ def _claim_work_folder(work: Path, recipe: Recipe) -> None:
         log.info("Resuming the run that was stopped.")
         return
     if work.exists():
-        log.info("An unfinished run had other data or settings, so this one starts afresh.")
+        if any(work.glob("stage-*")):
+            log.info("An unfinished run had other data or settings, so this one starts afresh.")
         shutil.rmtree(work)
     work.mkdir(parents=True)
     marker.write_text(recipe.model_dump_json(), "utf-8")

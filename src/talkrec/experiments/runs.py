@@ -108,7 +108,7 @@ class Laboratory:
             "split": self.study.split,
             **row.model_dump(include={"task", "history", "decoding"}),
         }
-        seeds = self.budget.reply_seeds if training["task"] == "reply" else self.budget.seeds
+        seeds = self.budget.reply_seeds if row.task == "reply" else self.budget.seeds
         stem = f"{training['model']}-{_digest(recipe)}"
         folders = {s: self._out / "runs" / f"{stem}-{s}" for s in seeds}
         return [

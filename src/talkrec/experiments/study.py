@@ -166,10 +166,15 @@ def _problems(study: Study) -> Iterator[str]:
         try:
             _check_model_of(study, row)
             parse_options(DecodingOptions, row.decoding)
-            for budget in study.budgets.values():
-                configured(**study.training_of(name, budget))
+            configured(**study.training_of(name, Budget()))
         except TalkrecError as error:
             yield f"rows.{name}: {error}"
+            continue
+        for budget_name, budget in study.budgets.items():
+            try:
+                configured(**study.training_of(name, budget))
+            except TalkrecError as error:
+                yield f"budgets.{budget_name}, for the row {study.trained_as(name)}: {error}"
     for name, budget in study.budgets.items():
         presets = {preset for row in study.rows.values() for preset in _presets_of(row)}
         models = sorted({row.model for row in study.rows.values()} - {""})
@@ -178,8 +183,8 @@ def _problems(study: Study) -> Iterator[str]:
         for row_name, own in budget.rows.items():
             if row_name not in study.rows:
                 yield f"budgets.{name}.rows: {unknown_name('row', row_name, study.rows)}"
-            elif own.settings and study.rows[row_name].model_of:
-                yield f"budgets.{name}.rows.{row_name}: give its settings to the trained row."
+            elif own.settings and (trained := study.rows[row_name].model_of):
+                yield f"budgets.{name}.rows.{row_name}: give these settings to {trained}."
         if any(len(set(own)) < len(own) for own in (budget.seeds, budget.reply_seeds)):
             yield f"budgets.{name}: a seed is there twice."
         if budget.preset and budget.preset not in presets:
@@ -208,15 +213,20 @@ def _check_model_of(study: Study, row: Row) -> None:
     if bool(row.model) == bool(row.model_of):
         raise TalkrecError("give either a model or model_of.")
     if row.model_of:
-        trained = [name for name, own in study.rows.items() if own.model]
-        if row.model_of not in trained:
-            raise TalkrecError(unknown_name("row with a model", row.model_of, trained))
+        if row.model_of not in study.rows:
+            raise TalkrecError(unknown_name("row", row.model_of, study.rows))
         other = study.rows[row.model_of]
+        if not other.model:
+            raise TalkrecError(
+                f"model_of must name a row with a model, and {row.model_of} has none."
+            )
         if row.settings or row.data or (row.history == "shuffled") != (other.history == "shuffled"):
-            raise TalkrecError(f"it is trained as {row.model_of} is, so it cannot change that.")
-        if row.task == "reply" != other.task:
-            raise TalkrecError(f'{row.model_of} needs task = "reply" to learn replies.')
+            raise TalkrecError(
+                f'its settings, data and history = "shuffled" are those of {row.model_of}.'
+            )
         configured(other.model, row.task, None, {})
+        if row.task == "reply" != other.task:
+            raise TalkrecError("give this row the model, and the recommendation row model_of.")
 
 
 def _strays(study: Study, table: StudyTable) -> Iterator[str]:

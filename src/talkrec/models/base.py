@@ -51,6 +51,11 @@ class Model(ABC):
         self.graph = graph
         self.language = language
 
+    def limit_to(self, task: str) -> None:
+        """Before `fit`. Replies need the recommender, so "reply" leaves nothing out."""
+        if task == "recommend":
+            self.tasks = (task,)
+
     @abstractmethod
     def fit(self, data: TrainingData, runner: Runner) -> None:
         """Hands its stages to the runner, in the same order on every run."""

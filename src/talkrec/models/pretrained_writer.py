@@ -17,7 +17,7 @@ from torch.nn import functional as F
 from talkrec.data.context import Context, ReplyExample, Turn, replies_of
 from talkrec.models.base import Model, TrainingData, Writer
 from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH, reusable_replies, rules_for
-from talkrec.models.stages import GradientStage, Place, State, unmoved
+from talkrec.models.stages import GradientStage, Place, Runner, State, unmoved
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode, rows_of
 from talkrec.nn.sparse import Indices
@@ -33,6 +33,7 @@ from talkrec.text.templates import (
 
 BATCH = 32
 DRAWS_AGAIN = 3
+FEW_REPLIES = 400
 TITLES_AVERAGED = 1000
 
 
@@ -102,7 +103,7 @@ class PretrainedWriter(Model, Writer):
     def prompt(self, contexts: Sequence[Context]) -> Any:
         """What `writer.start` takes."""
 
-    def choose_replies(self, data: TrainingData, seed: int) -> tuple[list[ReplyExample], int]:
+    def choose_replies(self, data: TrainingData, runner: Runner) -> tuple[list[ReplyExample], int]:
         """Learns the vocabulary. Gives the replies to train on, and how many passes to make."""
         config = self.config
         words = frozenset(shared_tokens(data.train)) | {SLOT.lower()}
@@ -115,7 +116,11 @@ class PretrainedWriter(Model, Writer):
             self.subwords, sorted(own for own in usable if own >= 0 and own != self.subwords.end)
         )
         most = config.reply_turns or len(replies) * config.reply_epochs
-        drawn = np.sort(np.random.default_rng(seed).permutation(len(replies))[:most])
+        drawn = np.sort(np.random.default_rng(runner.seed).permutation(len(replies))[:most])
+        if len(drawn) < FEW_REPLIES:
+            runner.note(
+                f"With only {len(drawn):,} replies to learn from, many of its own will be odd."
+            )
         return [replies[n] for n in drawn], min(config.reply_epochs, most // len(drawn))
 
     def first_slot(self, embeddings: nn.Embedding) -> Tensor:

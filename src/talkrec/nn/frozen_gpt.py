@@ -9,6 +9,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from talkrec.nn.linear import linear
+
 
 class Past(NamedTuple):
     """What the next tokens can attend to. It decides how many layers are run."""
@@ -30,6 +32,9 @@ class FrozenGPT(nn.Module):
         super().__init__()
         self.gpt = gpt.requires_grad_(False)
         self.width: int = gpt.config.hidden_size
+        for weights in gpt.h.parameters():
+            if weights.dim() == 2:  # the same values, laid out as `linear` needs them
+                weights.data = weights.data.T.contiguous().T
 
     @staticmethod
     def can_run(config: Any) -> bool:
@@ -53,10 +58,10 @@ class FrozenGPT(nn.Module):
         layers = []
         for block, earlier in zip(self.gpt.h, past.layers, strict=False):
             joint = block.attn.c_attn
-            weights = joint.weight.split([self.width, 2 * self.width], 1)
+            weights = joint.weight.T.split([self.width, 2 * self.width])
             biases = joint.bias.split([self.width, 2 * self.width])
             normed = block.ln_1(states)
-            own = _padded(torch.addmm(biases[1], normed, weights[1]), places, rows, length)
+            own = _padded(linear(normed, weights[1], biases[1]), places, rows, length)
             layers.append(torch.cat([earlier.to(own.dtype), own], 1))
             if len(layers) == len(past.layers) and read != "all":
                 if read == "none":
@@ -64,12 +69,16 @@ class FrozenGPT(nn.Module):
                 last = counts[:, -1].cumsum(0) - 1
                 states, normed, may_see = states[last], normed[last], seen[:, None]
                 places, length = torch.arange(rows, device=places.device), 1
-            queries = _padded(torch.addmm(biases[0], normed, weights[0]), places, rows, length)
+            queries = _padded(linear(normed, weights[0], biases[0]), places, rows, length)
             attended = _attended(block.attn, queries, layers[-1], may_see).index_select(0, places)
-            states = states + block.attn.c_proj(attended)
-            hidden = F.gelu(block.mlp.c_fc(block.ln_2(states)), approximate="tanh")
-            states = states + block.mlp.c_proj(hidden)
+            states = states + _mapped(block.attn.c_proj, attended)
+            hidden = F.gelu(_mapped(block.mlp.c_fc, block.ln_2(states)), approximate="tanh")
+            states = states + _mapped(block.mlp.c_proj, hidden)
         return self.gpt.ln_f(states).float(), Past(layers, seen, past.positions + counts[:, -1])
+
+
+def _mapped(layer: Any, rows: Tensor) -> Tensor:
+    return linear(rows, layer.weight.T, layer.bias)
 
 
 def _padded(flat: Tensor, places: Tensor, rows: int, length: int) -> Tensor:

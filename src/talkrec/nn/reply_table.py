@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 
+from talkrec.nn.linear import linear
 from talkrec.text.subwords import SLOT_ID, ReplyTokens
 from talkrec.text.templates import END, ITEM
 
@@ -35,7 +35,7 @@ class ReplyTable(nn.Module):
 
         def logits(states: Tensor) -> Tensor:
             # Set apart, so that a frozen table is spared the gradient of its other rows.
-            scores = F.linear(states, rows, self.bias[:size]).float()
+            scores = linear(states, rows, self.bias[:size]).float()
             scores[:, ITEM] = states @ self.slot
             return scores
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import re
+import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -9,7 +11,10 @@ from talkrec.data.files import sha256_of
 from talkrec.errors import TalkrecError
 
 MOVED_TO = "TALKREC_BACKBONES"
-CHECKPOINT_SUFFIXES = (".json", ".txt", ".model", ".safetensors", ".bin")
+CHECKPOINT_FILE = re.compile(
+    r"config\.json|.*token.*\.json|vocab\.(json|txt)|merges\.txt|.*\.model"
+    r"|model.*\.safetensors|pytorch_model.*\.bin"
+)
 
 
 class BackboneUnavailableError(TalkrecError):
@@ -57,11 +62,16 @@ def open_backbone(source: Source, setting: str, *, weights: bool = True) -> Back
     name, revision = source
     folder = _folder_of(source)
     if folder:
+        if not (folder / "config.json").is_file():
+            raise BackboneUnavailableError(
+                f"The {setting} {folder} has no config.json. Name a folder that save_pretrained "
+                "wrote, for both the network and its tokenizer."
+            )
         name, revision = str(folder), _hash_of(folder)
         if source.revision not in (None, revision):
             raise TalkrecError(
-                f"The files in {folder} are not those that this model was trained with as its "
-                f"{setting}. Put those back, or retrain it."
+                f"The weights, config or tokenizer in {folder} are not those that this model was "
+                f"trained with as its {setting}. Put those back, or retrain it."
             )
     try:
         # The hub's cache keeps a file in a folder that is named after the commit.
@@ -79,11 +89,11 @@ def open_backbone(source: Source, setting: str, *, weights: bool = True) -> Back
                 config, dtype="float32", trust_remote_code=False
             )
     except Exception as error:  # the hub's client raises many kinds, by transport and version
-        cause = str(error).strip().partition("\n")[0]
+        cause = textwrap.shorten(str(error), 300)
         advice = (
             f"This model needs its revision {revision}."
             if source.revision
-            else f"Name another with --set {setting}=NAME, or a local copy with {setting}=FOLDER."
+            else f"Check the spelling of --set {setting}, which takes a hub name or a folder."
         )
         raise BackboneUnavailableError(
             f'Cannot download or open the {setting} "{name}": {cause}\n{advice}'
@@ -95,18 +105,19 @@ def _folder_of(source: Source) -> Path | None:
     path = Path(source.name).expanduser()
     if source.revision and not path.is_absolute():
         return None  # it came from the hub, whatever folders lie about here
-    places = [Path(os.environ[MOVED_TO], path.name)] if os.environ.get(MOVED_TO) else []
-    for place in [*places, path] if source.revision else [path]:
-        if place.is_dir():
-            return place.resolve()
+    moved_to = os.environ.get(MOVED_TO) if source.revision else None
+    places = [Path(moved_to, path.name), path] if moved_to else [path]
+    for place in filter(Path.is_dir, places):
+        return place.resolve()
     if path.is_absolute() or source.name.startswith("."):
         advice = f" If it has moved, set {MOVED_TO} to the folder that now holds {path.name}."
         raise BackboneUnavailableError(
-            f"There is no pretrained model's folder at {path}.{advice * bool(source.revision)}"
+            f"There is no pretrained model's folder at {' or '.join(map(str, places))}."
+            + advice * bool(source.revision)
         )
     return None
 
 
 def _hash_of(folder: Path) -> str:
-    files = sorted(own for own in folder.iterdir() if own.suffix in CHECKPOINT_SUFFIXES)
+    files = sorted(own for own in folder.iterdir() if CHECKPOINT_FILE.fullmatch(own.name))
     return hashlib.sha256(" ".join(map(sha256_of, files)).encode()).hexdigest()

@@ -80,14 +80,22 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
     scoring_batch = 32
     config: LanguageModelConfig
     network: Classifier
+    _must_reply = False
+
+    def limit_to(self, task: str) -> None:
+        super().limit_to(task)
+        self._must_reply = task == "reply"
 
     def fit(self, data: TrainingData, runner: Runner) -> None:
         self._open(Source(self.config.backbone), weights=True)
         if "reply" in self.tasks and self._backbone.kind not in WRITERS:
-            runner.note(f"{self.config.backbone} is an encoder, so it will write no replies.")
+            lack = f"{self.config.backbone} is an encoder, which writes no replies."
+            if self._must_reply:
+                raise TalkrecError(f"{lack} Name a GPT-2, DialoGPT or BART backbone.")
+            runner.note(lack)
             self.tasks = ("recommend",)
         if "reply" in self.tasks:
-            replies, passes = self.choose_replies(data, runner.seed)
+            replies, passes = self.choose_replies(data, runner)
             self._use_writer(self.first_slot(self._backbone.network.get_input_embeddings()))
             stage = self.reply_stage(replies, passes, data)
             runner.descend(replace(stage, clip_norm=self.config.clip_norm))

@@ -63,6 +63,8 @@ class UniCRSConfig(PretrainedReplyConfig, TrainingConfig):
     """AdamW's peak step size for recommending."""
     graph_rate_factor: PositiveFloat = 5
     """The nodes' own vectors and the items' biases learn this many times faster than the rest."""
+    epochs: PositiveInt = 2
+    """The most passes over the training chats."""
     batch_size: PositiveInt = 256
     """Turns in a step. Small datasets get smaller batches, so that an epoch has enough steps."""
 

@@ -54,7 +54,7 @@ class UniCRS(PretrainedWriter, NeuralScorer):
         shown = self._pretraining_sheets(data.train) if config.pretrain_epochs else []
         replies: list[ReplyExample] = []
         if "reply" in self.tasks:
-            replies, passes = self.choose_replies(data, runner.seed)
+            replies, passes = self.choose_replies(data, runner)
         new_nodes = self._graph_encoder(data)
         with runner.placed(self.reader.encodings.encoder):
             self._cache_texts([*sheets, *shown], replies, runner)
