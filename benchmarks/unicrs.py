@@ -123,7 +123,7 @@ def steps(dataset):
 def turns(dataset, folder):
     recommender, times, sources = talkrec.load(folder), [], Counter()
     recommender.reply("Hello")
-    for chat in random.Random(0).sample(cut_chats(dataset), TURNS):
+    for chat in cut_chats(dataset)[:TURNS]:
         started = time.perf_counter()
         sources[recommender.reply(chat).source] += 1
         times.append(time.perf_counter() - started)

@@ -60,6 +60,22 @@ title = "A case"
 rows = ["KBRD"]
 user = ["I loved the amber ledger", "more"]
 """
+SHARING = """
+title = "Sharing"
+data.shop.folder = '{folder}'
+tables = [{{ title = "All", rows = ["KBRD", "Slow"], reference = "Slow", metrics = ["recall@1"] }}]
+claims = [{{ text = "Slow is best.", better = "Slow", than = ["KBRD"] }}]
+
+[budgets.quick]
+model_settings.kbrd = {{ dim = 8, epochs = 9, reply_epochs = 1 }}
+rows.Replies = {{ settings = {{ epochs = 1 }}, note = "One pass." }}
+rows.Slow = {{ run = false, note = "Too slow." }}
+
+[rows]
+Replies = {{ model = "kbrd", task = "reply", settings = {{ reply_dim = 16 }} }}
+KBRD = {{ model_of = "Replies" }}
+Slow = {{ model = "kgsf" }}
+"""
 
 
 @pytest.fixture(scope="module")
@@ -153,7 +169,41 @@ def test_shuffling_gives_nobody_their_own_history(users):
         assert sorted(id(c.history) for c in swapped) == sorted(id(c.history) for c in chats)
 
 
+def test_a_budget_sets_and_leaves_out_rows_and_two_rows_share_a_model(bookshop, tmp_path):
+    (tmp_path / "shared.toml").write_text(SHARING.format(folder=bookshop))
+    results = talkrec.experiment(tmp_path / "shared.toml", tmp_path)
+    [manifest] = tmp_path.glob("runs/*/model/model.json")
+    config = json.loads(manifest.read_text())["recipe"]["config"]
+    assert (config["dim"], config["reply_dim"], config["epochs"]) == (8, 16, 1)
+    recall = talkrec.evaluate(manifest.parent, bookshop)["recommend"]["all"]["recall@1"]
+    assert results["tables"][0]["rows"]["KBRD"]["recall@1"]["mean"] == pytest.approx(recall)
+    report = (tmp_path / "shared-quick.md").read_text()
+    assert "| Slow | not run | Too slow. |" in report and "] | One pass. |" in report
+    assert results["claims"][0]["verdict"] == "not tested"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("dim = 8", "dimm = 8", 'budgets.quick, for the row Replies: Unknown setting "dimm"'),
+        ("rows.Slow", "rows.Slov", 'budgets.quick.rows: Unknown row "Slov"'),
+        ('model_of = "Replies"', 'model_of = "KBRD"', "must name a row with a model"),
+        ('model_of = "Replies"', 'model_of = "Slow", task = "reply"', "give this row the model"),
+    ],
+)
+def test_a_mistake_in_sharing_names_its_place(bookshop, tmp_path, old, new, message):
+    (tmp_path / "shared.toml").write_text(SHARING.format(folder=bookshop).replace(old, new))
+    with pytest.raises(talkrec.TalkrecError, match=message):
+        read_study(tmp_path / "shared.toml")
+
+
 @pytest.mark.parametrize("name", [path.stem for path in SHIPPED.glob("*.toml")])
+def test_each_row_of_a_shipped_study_is_shown(name):
+    study = read_study(name)[0]
+    assert {row for table in study.tables for row in table.rows} == set(study.rows)
+
+
+@pytest.mark.parametrize("name", [path.stem.split("-")[0] for path in RESULTS.glob("*.json")])
 def test_the_published_tables_come_from_the_shipped_studies_results(name):
     results = json.loads((RESULTS / f"{name}-quick.json").read_text())
     assert as_markdown(results) == (RESULTS / f"{name}-quick.md").read_text()

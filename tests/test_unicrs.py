@@ -229,6 +229,22 @@ def test_a_backbone_that_does_not_fit(bookshop, backbones, settings, tmp_path, c
         talkrec.train(bookshop, tmp_path / "model", model="unicrs", settings=settings | given)
 
 
+def test_a_backbone_without_its_tokenizer(bookshop, backbones, settings, tmp_path):
+    bare = shutil.copytree(
+        backbones / "gpt", tmp_path / "gpt", ignore=shutil.ignore_patterns("tok*")
+    )
+    given = settings | {"language_model": str(bare)}
+    with pytest.raises(TalkrecError, match="tokenizer"):
+        talkrec.train(bookshop, tmp_path / "model", model="unicrs", settings=given)
+
+
+def test_a_word_of_one_customer_is_never_said(trained, monkeypatch):
+    model, contexts = trained.model, [trained.situation(REQUEST).context]
+    assert model.write(contexts) == ["Try [ITEM]."] and "ring" not in model.words
+    monkeypatch.setattr(model, "words", model.words - {"try", "like"})
+    assert model.write(contexts) == [""] and trained.reply(REQUEST).source == "fallback"
+
+
 def test_a_short_run_on_real_pretrained_weights(needs_hub, bookshop, tmp_path):
     given = {"epochs": 1, "reply_turns": 96, "pretrain_turns": 32, "template_turns": 16}
     talkrec.train(bookshop, tmp_path / "model", model="unicrs", settings=given)

@@ -38,9 +38,9 @@ class FrozenGPT(nn.Module):
 
     @staticmethod
     def can_run(config: Any) -> bool:
-        """Whether a GPT-2 has the usual activation and scaling, which `forward` takes as given."""
+        """Whether a GPT-2 has the usual activation and scaling, and one table for input and output."""
         is_scaled = config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
-        return is_scaled and config.activation_function == "gelu_new"
+        return is_scaled and config.tie_word_embeddings and config.activation_function == "gelu_new"
 
     def forward(
         self, inputs: Tensor, is_real: Tensor, past: Past, read: Literal["all", "last", "none"]

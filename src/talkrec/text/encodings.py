@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from talkrec.data.folders import flush_to_disk
 from talkrec.text.subwords import Tokens
 
 States = NDArray[np.float16]
@@ -46,6 +47,7 @@ class Encodings:
                     stream.truncate(start)
                     stream.write(self._encoded(batch).tobytes())
                     stream.flush()
+        flush_to_disk(path)
         return size
 
     def use(self, texts: Iterable[Tokens], path: Path, most_bytes: float) -> None:

@@ -24,16 +24,17 @@ class Subwords:
 
     def __init__(self, tokenizer: Any, longest: int) -> None:
         """Of a turn, only the last `longest` tokens are ever read."""
+        ends = (tokenizer.sep_token_id, tokenizer.eos_token_id)
+        # Where a folder lacks the tokenizer's files, the library makes one with no vocabulary.
+        is_empty = len(tokenizer) <= len(tokenizer.all_special_ids)
+        if is_empty or ends == (None, None) or not hasattr(tokenizer, "backend_tokenizer"):
+            raise TalkrecError(
+                f"{tokenizer.name_or_path} needs a tokenizer.json, with a token that ends a text."
+            )
         self._backend, self._longest = tokenizer.backend_tokenizer, longest
         self._backend.no_truncation()
         self._backend.no_padding()
         self._backend.encode_special_tokens = True
-        ends = (tokenizer.sep_token_id, tokenizer.eos_token_id)
-        if ends == (None, None) or len(tokenizer) <= len(tokenizer.all_special_ids):
-            raise TalkrecError(
-                f"{tokenizer.name_or_path} has no tokenizer with a token that ends a text. "
-                "Save the tokenizer's files beside the weights."
-            )
         self.end: int = next(own for own in ends if own is not None)
         self.opening: Tokens = () if tokenizer.cls_token_id is None else (tokenizer.cls_token_id,)
         self.cue = self.encode(TAGS["assistant"])

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from transformers import DynamicCache, EncoderDecoderCache
 
 from talkrec.models.neural_recommender import Batch, ScoringNetwork
 from talkrec.models.pretrained_writer import PretrainedReplyNetwork
@@ -50,6 +49,8 @@ class Continuing(PretrainedReplyNetwork):
         self.backbone, self.table = backbone, table
 
     def start(self, prompt: Bags) -> Any:
+        from transformers import DynamicCache  # slow to import
+
         ids, is_real = prompt.padded()
         state = Continuation(DynamicCache(), is_real[:, :0])
         return self._run(self.backbone.get_input_embeddings()(ids), is_real, state)[1]
@@ -88,6 +89,8 @@ class Answering(Continuing):
     """BART encodes the context, and decodes the reply."""
 
     def start(self, prompt: Bags) -> Any:
+        from transformers import DynamicCache, EncoderDecoderCache  # slow to import
+
         ids, is_real = prompt.padded()
         context = self.backbone.encoder(input_ids=ids, attention_mask=is_real).last_hidden_state
         return Translation(EncoderDecoderCache(DynamicCache(), DynamicCache()), context, is_real)

@@ -65,6 +65,8 @@ class UniCRSConfig(PretrainedReplyConfig, TrainingConfig):
     """The nodes' own vectors and the items' biases learn this many times faster than the rest."""
     epochs: PositiveInt = 2
     """The most passes over the training chats."""
+    catch_up_epochs: NonNegativeInt = 0
+    """Last passes over the validation chats and as many of the latest training chats."""
     batch_size: PositiveInt = 256
     """Turns in a step. Small datasets get smaller batches, so that an epoch has enough steps."""
 
@@ -103,5 +105,4 @@ PAPER = {
     "batch_size": 64,
     "learning_rate": 1e-4,
     "graph_rate_factor": 1,
-    "catch_up_epochs": 0,
 }

@@ -69,7 +69,7 @@ class UniCRS(PretrainedWriter, NeuralScorer):
             for number, template in self._training_templates(lessons, runner):
                 sheets[number] = sheets[number].followed_by(template)
             self._use_recommender(new_nodes(), slot)
-            self.network.start_from(first)
+            self.network.start_from(first, [t for n in lessons.train for t in sheets[n].targets])
             self.descend(Sheets(self.reader, sheets), lessons, runner)
         self.network.prompts.fix_nodes()
         self.reader.encodings.forget()

@@ -1,6 +1,6 @@
 """The frozen language model behind its prompts, for each of the two tasks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor, nn
@@ -27,9 +27,12 @@ class Recommending(ScoringNetwork):
         self.item_bias = nn.Parameter(torch.zeros(num_items), prompts.config.item_bias)
         self.register_buffer("slot", slot.detach().clone())
 
-    def start_from(self, pretrained: "Recommending") -> None:
+    def start_from(self, pretrained: "Recommending", targets: Sequence[int]) -> None:
+        """The biases start at each item's popularity, which few steps could not reach."""
         self.prompts.start_from(pretrained.prompts)
-        self.item_bias.data.copy_(pretrained.item_bias)
+        if self.prompts.config.item_bias:
+            counts = torch.tensor(targets).bincount(minlength=len(self.item_bias))
+            self.item_bias.data.copy_(counts.log1p() - counts.log1p().mean())
 
     def scores(self, batch: Reading) -> Tensor:  # type: ignore[override]
         return self._scores(batch, len(self.item_bias))
