@@ -38,7 +38,7 @@ class FrozenGPT(nn.Module):
 
     @staticmethod
     def can_run(config: Any) -> bool:
-        """Whether a GPT-2 has the usual activation and scaling, and one table for input and output."""
+        """Whether a GPT-2 has the usual activation and scaling, and tied embeddings."""
         is_scaled = config.scale_attn_weights and not config.scale_attn_by_inverse_layer_idx
         return is_scaled and config.tie_word_embeddings and config.activation_function == "gelu_new"
 
