@@ -147,7 +147,7 @@ def test_pre_training_reports_no_recall(trained):
 @pytest.mark.parametrize(
     "changes",
     [
-        {"equations": "paper"},
+        {"equations": "paper", "learning_rate": 0.002, "epochs": 14},
         {"fusion": False, "soft_tokens": 0},
         {"encode_turns_apart": False, "layers": None, "state_scale": None, "start": "random"},
     ],

@@ -86,7 +86,7 @@ def teach_sentences(gpt, backend):
 
 def settings_for(name, backbones):
     """Tiny networks need larger steps than real ones."""
-    shared = {"decoding": "greedy", "reply_turns": 960, "reply_batch_size": 8, "bfloat16": False}
+    shared = {"decoding": "greedy", "reply_turns": 1920, "reply_batch_size": 8, "bfloat16": False}
     shared |= {"patience": 10, "stop_on": "loss", "reply_learning_rate": 0.01}
     if name == "lm":
         rates = {"learning_rate": 0.003, "head_learning_rate": 0.01}
