@@ -95,6 +95,8 @@ def settings_for(name, backbones):
         "encoder": str(backbones / "bert"),
         "language_model": str(backbones / "gpt"),
         "dim": 16,
+        # It cannot generalise to the quotation marks that the live assistant's earlier turns have.
+        "reply_context_tokens": 6,
         "epochs": 6,
         "learning_rate": 0.005,
         **shared,
