@@ -17,10 +17,11 @@ from torch.nn import functional as F
 from talkrec.data.context import Context, ReplyExample, Turn, replies_of
 from talkrec.models.base import Model, TrainingData, Writer
 from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH, reusable_replies, rules_for
-from talkrec.models.stages import GradientStage, Place, Runner, State, unmoved
+from talkrec.models.stages import GradientStage, Place, Runner, State, nest, unmoved
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode, rows_of
 from talkrec.nn.sparse import Indices
+from talkrec.nn.weights import arrays_of
 from talkrec.text.subwords import ReplyTokens, Subwords, Tokens
 from talkrec.text.templates import (
     PADDING,
@@ -151,8 +152,11 @@ class PretrainedWriter(Model, Writer):
             patience=epochs,
         )
 
-    def vocabulary_state(self) -> State:
-        return {"words": sorted(self.words), "usable": self.reply_tokens.usable}
+    def reply_state(self) -> State:
+        if "reply" not in self.tasks:
+            return {}
+        vocabulary = {"words": sorted(self.words), "usable": self.reply_tokens.usable}
+        return nest("reply", arrays_of(self.writer) | vocabulary)
 
     def restore_vocabulary(self, state: State) -> None:
         self.words = frozenset(state["words"])

@@ -118,10 +118,7 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
 
     def state(self) -> State:
         state = {"backbone": self._backbone.source._asdict()}
-        state |= nest("recommend", arrays_of(self.network))
-        if "reply" in self.tasks:
-            state |= nest("reply", arrays_of(self.writer) | self.vocabulary_state())
-        return state
+        return state | nest("recommend", arrays_of(self.network)) | self.reply_state()
 
     def restore(self, state: State) -> None:
         self._open(Source(**state["backbone"]), weights=False)

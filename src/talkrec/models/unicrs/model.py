@@ -90,10 +90,7 @@ class UniCRS(PretrainedWriter, NeuralScorer):
 
     def state(self) -> State:
         state: State = {name: source._asdict() for name, source in self._sources.items()}
-        state |= nest("recommend", arrays_of(self.network))
-        if "reply" in self.tasks:
-            state |= nest("reply", arrays_of(self.writer) | self.vocabulary_state())
-        return state
+        return state | nest("recommend", arrays_of(self.network)) | self.reply_state()
 
     def restore(self, state: State) -> None:
         self._open({name: Source(**state[name]) for name in SETTINGS})
