@@ -12,6 +12,7 @@ from talkrec.experiments.results import verdict_on
 from talkrec.experiments.study import SHIPPED, read_study
 
 RESULTS = Path(__file__).parents[1] / "docs" / "experiments"
+UNFINISHED = {"unicrs"}
 STUDY = """
 title = "Books <script>"
 samples = ["Replies"]
@@ -203,7 +204,9 @@ def test_each_row_of_a_shipped_study_is_shown(name):
     assert {row for table in study.tables for row in table.rows} == set(study.rows)
 
 
-@pytest.mark.parametrize("name", [path.stem.split("-")[0] for path in RESULTS.glob("*.json")])
+@pytest.mark.parametrize(
+    "name", sorted({path.stem for path in SHIPPED.glob("*.toml")} - UNFINISHED)
+)
 def test_the_published_tables_come_from_the_shipped_studies_results(name):
     results = json.loads((RESULTS / f"{name}-quick.json").read_text())
     assert as_markdown(results) == (RESULTS / f"{name}-quick.md").read_text()
