@@ -10,6 +10,7 @@ from talkrec.data.conversation import Conversation
 from talkrec.experiments.report import as_markdown
 from talkrec.experiments.results import verdict_on
 from talkrec.experiments.study import SHIPPED, read_study
+from talkrec.training.state_files import read_state
 
 RESULTS = Path(__file__).parents[1] / "docs" / "experiments"
 UNFINISHED = {"unicrs"}
@@ -69,7 +70,7 @@ claims = [{{ text = "Slow is best.", better = "Slow", than = ["KBRD"] }}]
 
 [budgets.quick]
 model_settings.kbrd = {{ dim = 8, epochs = 9, reply_epochs = 1 }}
-rows.Replies = {{ settings = {{ epochs = 1 }}, note = "One pass." }}
+rows.Replies = {{ settings = {{ epochs = 1 }}, note = "One pass.", scored_chats = 3 }}
 rows.Slow = {{ run = false, note = "Too slow." }}
 
 [rows]
@@ -181,12 +182,15 @@ def test_a_budget_sets_and_leaves_out_rows_and_two_rows_share_a_model(bookshop, 
     report = (tmp_path / "shared-quick.md").read_text()
     assert "| Slow | not run | Too slow. |" in report and "] | One pass. |" in report
     assert results["claims"][0]["verdict"] == "not tested"
+    scored = [read_state(folder) for folder in tmp_path.glob("runs/*/scores-*")]
+    assert [len(set(own["conversations"])) for own in scored if "templates" in own] == [3]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
         ("dim = 8", "dimm = 8", 'budgets.quick, for the row Replies: Unknown setting "dimm"'),
+        ("run = false", "scored_chats = 2", "give KBRD, Slow the same scored_chats"),
         ("rows.Slow", "rows.Slov", 'budgets.quick.rows: Unknown row "Slov"'),
         ('model_of = "Replies"', 'model_of = "KBRD"', "must name a row with a model"),
         ('model_of = "Replies"', 'model_of = "Slow", task = "reply"', "give this row the model"),

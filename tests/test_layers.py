@@ -9,11 +9,11 @@ from torch.testing import assert_close
 from torch_geometric.nn import FastRGCNConv, RGCNConv
 
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
-from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation, binary_cross_entropy
+from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation
 from talkrec.models.neural_recommender import Batch
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
-from talkrec.nn.losses import cross_entropy
+from talkrec.nn.losses import binary_cross_entropy, cross_entropy
 from talkrec.nn.pooling import AttentionPool, rows_in
 
 NODES, DIM, BASES = 60, 8, 3

@@ -82,7 +82,10 @@ class Laboratory:
     def exam(self, run: Run) -> Exam:
         exam = self._exam(self.study.data_of(run.row), run.row.history != "none")
         if run.row.history == "shuffled":
-            return replace(exam, chats=with_swapped_histories(exam.chats, run.seed))
+            exam = replace(exam, chats=with_swapped_histories(exam.chats, run.seed))
+        count = len(exam.chats)
+        if (most := self.study.allowance(run.name, self.budget).scored_chats or count) < count:
+            exam = replace(exam, chats=[exam.chats[n * count // most] for n in range(most)])
         return exam
 
     def recommender(self, run: Run) -> Recommender:
@@ -107,6 +110,9 @@ class Laboratory:
         scoring = {
             "split": self.study.split,
             **row.model_dump(include={"task", "history", "decoding"}),
+            **self.study.allowance(name, self.budget).model_dump(
+                include={"scored_chats"}, exclude_none=True
+            ),
         }
         seeds = self.budget.reply_seeds if row.task == "reply" else self.budget.seeds
         stem = f"{training['model']}-{_digest(recipe)}"

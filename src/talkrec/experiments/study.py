@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, ValidationError
+from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from talkrec.data.files import read_toml
 from talkrec.errors import TalkrecError, describe_invalid, unknown_name
@@ -37,6 +37,8 @@ class Allowance(Options):
 
     settings: dict[str, Any] = {}
     run: bool = True
+    scored_chats: PositiveInt | None = None
+    """Scores only this many conversations, spread evenly over the split."""
     note: str = ""
     """Shown beside its figures, or in their place."""
 
@@ -119,7 +121,10 @@ class Study(Options):
         trained = budget.rows.get(self.trained_as(name), Allowance())
         own = budget.rows.get(name, trained)
         return Allowance(
-            settings=trained.settings, run=own.run and trained.run, note=own.note or trained.note
+            settings=trained.settings,
+            run=own.run and trained.run,
+            scored_chats=budget.rows.get(name, Allowance()).scored_chats,
+            note=own.note or trained.note,
         )
 
     def training_of(self, name: str, budget: Budget) -> dict[str, Any]:
@@ -185,6 +190,10 @@ def _problems(study: Study) -> Iterator[str]:
                 yield f"budgets.{name}.rows: {unknown_name('row', row_name, study.rows)}"
             elif own.settings and (trained := study.rows[row_name].model_of):
                 yield f"budgets.{name}.rows.{row_name}: give these settings to {trained}."
+        for rows in _paired_rows(study):
+            allowances = [study.allowance(row, budget) for row in rows if row in study.rows]
+            if len({own.scored_chats for own in allowances if own.run}) > 1:
+                yield f"budgets.{name}.rows: give {', '.join(rows)} the same scored_chats."
         if any(len(set(own)) < len(own) for own in (budget.seeds, budget.reply_seeds)):
             yield f"budgets.{name}: a seed is there twice."
         if budget.preset and budget.preset not in presets:
@@ -207,6 +216,11 @@ def _problems(study: Study) -> Iterator[str]:
     writers = [name for name, row in study.rows.items() if row.task == "reply"]
     for name in set(study.samples) - set(writers):
         yield f"samples: {unknown_name('reply row', name, writers)}"
+
+
+def _paired_rows(study: Study) -> Iterator[list[str]]:
+    yield from (table.rows for table in study.tables if table.reference)
+    yield from ([claim.better, *claim.than] for claim in study.claims if claim.better)
 
 
 def _check_model_of(study: Study, row: Row) -> None:

@@ -23,7 +23,7 @@ from talkrec.models.reply_network import ReplyNetwork
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder
-from talkrec.nn.losses import cross_entropy
+from talkrec.nn.losses import binary_cross_entropy, cross_entropy
 from talkrec.nn.pooling import AttentionPool, rows_in
 from talkrec.nn.sparse import Indices
 from talkrec.text.templates import ITEM
@@ -120,14 +120,6 @@ class Pretraining(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         return self.alignment(self.entities(), self.pool(self.words, batch.words), batch.entities)
-
-
-def binary_cross_entropy(scores: Tensor, targets: Bags) -> Tensor:
-    """The paper's loss: `-sum_i y_i log P_i + (1 - y_i) log(1 - P_i)`, for each target."""
-    log_chances = scores.log_softmax(1)
-    log_others = torch.log1p(-log_chances.exp().clamp(max=1 - 1e-6))
-    wrong = log_others.sum(1).index_select(0, targets.owners) - targets.pick(log_others)
-    return -targets.total(targets.pick(log_chances) + wrong)
 
 
 class KGSF(NeuralWriter, GraphRecommender):

@@ -228,6 +228,12 @@ class NeuralRecommender(NeuralScorer):
         return Batch(entities, words, Bags.of(targets), history)
 
 
+def popularity_biases(targets: Tensor, num_items: int) -> Tensor:
+    """A start for the items' biases, which a CPU's few steps could not reach."""
+    logs = targets.bincount(minlength=num_items).log1p()
+    return logs - logs.mean()
+
+
 def _hits(scores: Tensor, targets: Bags, depth: int) -> Tensor:
     """[targets, depth]: where each target is among the best of its turn."""
     return scores.topk(depth).indices[targets.owners] == targets.values[:, None]

@@ -11,7 +11,8 @@ def cross_entropy(scores: Tensor, targets: Bags) -> Tensor:
 
 
 def binary_cross_entropy(scores: Tensor, targets: Bags) -> Tensor:
-    """[turns]: `-log p` of each target and `-log(1 - p)` of each other item, under one softmax."""
+    """[turns]: `-sum_i y_i log P_i + (1 - y_i) log(1 - P_i)`, with each target as its own `y`."""
     logs = scores.log_softmax(1)
     misses = (-logs.exp().clamp(max=1 - 1e-6)).log1p()
-    return -misses.sum(1) - targets.total(targets.pick(logs - misses))
+    others = misses.sum(1).index_select(0, targets.owners) - targets.pick(misses)
+    return -targets.total(targets.pick(logs) + others)

@@ -15,7 +15,12 @@ from talkrec.data.context import Context
 from talkrec.errors import TalkrecError
 from talkrec.models.base import TrainingData
 from talkrec.models.lm.networks import Answering, Classifier, Continuing
-from talkrec.models.neural_recommender import Batch, NeuralRecommender, TrainingConfig
+from talkrec.models.neural_recommender import (
+    Batch,
+    NeuralRecommender,
+    TrainingConfig,
+    popularity_biases,
+)
 from talkrec.models.pretrained_writer import PretrainedReplyConfig, PretrainedWriter, adam_w
 from talkrec.models.stages import GradientStage, Runner, State, nest, part
 from talkrec.nn.bags import Bags
@@ -100,6 +105,10 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
             stage = self.reply_stage(replies, passes, data)
             runner.descend(replace(stage, clip_norm=self.config.clip_norm))
         super().fit(data, runner)
+
+    def pretrain(self, batch: Batch, examples: Indices, runner: Runner) -> None:
+        biases = popularity_biases(batch.targets.select(examples).values, self.graph.num_items)
+        self.network.items.bias.data.copy_(biases)
 
     def rebuild(self, weights: dict[str, Tensor]) -> Classifier:
         return Classifier(self._backbone.network, self._backbone.kind, self.graph.num_items).eval()

@@ -41,6 +41,8 @@ class UniCRSConfig(PretrainedReplyConfig, TrainingConfig):
     """Width of the R-GCN."""
     bases: Annotated[int, Field(ge=1, le=128)] = 4
     """Basis matrices that the relations share."""
+    shortcut: bool = True
+    """Adds the mean of the named entities to that state, past the language model."""
     item_bias: bool = True
     """Adds a trained number for each item to its score."""
     soft_tokens: SoftTokens = 10
@@ -77,6 +79,7 @@ PAPER = {
     "layers": None,
     "state_scale": None,
     "start": "random",
+    "shortcut": False,
     "item_bias": False,
     "context_tokens": 200,
     "encoder_tokens": 200,

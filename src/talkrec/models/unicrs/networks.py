@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from talkrec.models.neural_recommender import ScoringNetwork
+from talkrec.models.neural_recommender import ScoringNetwork, popularity_biases
 from talkrec.models.pretrained_writer import PretrainedReplyNetwork
 from talkrec.models.unicrs.prompts import Prompts, Reading
 from talkrec.nn.frozen_gpt import FrozenGPT, Past
@@ -28,11 +28,9 @@ class Recommending(ScoringNetwork):
         self.register_buffer("slot", slot.detach().clone())
 
     def start_from(self, pretrained: "Recommending", targets: Sequence[int]) -> None:
-        """The biases start at each item's popularity, which few steps could not reach."""
         self.prompts.start_from(pretrained.prompts)
         if self.prompts.config.item_bias:
-            counts = torch.tensor(targets).bincount(minlength=len(self.item_bias))
-            self.item_bias.data.copy_(counts.log1p() - counts.log1p().mean())
+            self.item_bias.data.copy_(popularity_biases(torch.tensor(targets), len(self.item_bias)))
 
     def scores(self, batch: Reading) -> Tensor:  # type: ignore[override]
         return self._scores(batch, len(self.item_bias))
@@ -52,6 +50,10 @@ class Recommending(ScoringNetwork):
         if scale := self.prompts.config.state_scale:
             # GPT-2's last gains make a few dimensions many times the size of the rest.
             states = (states - self.gpt.gpt.ln_f.bias) * (scale / self.gpt.gpt.ln_f.weight)
+        if self.prompts.config.shortcut:
+            entities, is_entity = self.prompts.entities(nodes, batch)
+            share = is_entity / is_entity.sum(1, keepdim=True).clamp(min=1)
+            states = states + (share[..., None] * entities).sum(1)
         scores = self.prompts.scores(nodes[:count], states)
         return scores + F.pad(self.item_bias, (0, scores.shape[1] - len(self.item_bias)))
 

@@ -135,12 +135,17 @@ class Prompts(nn.Module):
         layers = [F.embedding(sources, layer(hidden)) for layer in self.prefixes]
         return Past.of_prefix(layers, is_real)
 
+    def entities(self, nodes: Tensor, reading: Reading) -> tuple[Tensor, Tensor]:
+        """`E` [contexts, rows, width], and which rows are real."""
+        named, is_entity = reading.entities.padded(keep_empty=True)
+        vectors = F.embedding(self.nodes.rows_of(named), nodes)
+        return self.entity_map(self.entity_block(vectors)), is_entity
+
     def rows(
         self, nodes: Tensor, reading: Reading, side: Literal["words", "entities"]
     ) -> tuple[Tensor, Tensor]:
         """`T~` or `E~` [contexts, rows, width], and which rows are real."""
-        named, is_entity = reading.entities.padded(keep_empty=True)
-        entities = self.entity_map(self.entity_block(F.embedding(self.nodes.rows_of(named), nodes)))
+        entities, is_entity = self.entities(nodes, reading)
         if side == "entities" and not self.config.fusion:
             return entities, is_entity
         is_word, flat = reading.is_word, self.word_map(self.word_block(reading.words.float()))
