@@ -10,7 +10,7 @@ from sqlalchemy import make_url
 import talkrec
 from talkrec.testing.bookshop import write_bookshop
 
-pytest.register_assert_rewrite("talkrec.testing.contract")
+pytest.register_assert_rewrite("talkrec.testing.contract", "talkrec.testing.responder_contract")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=100)
 settings.load_profile("seeded")
 

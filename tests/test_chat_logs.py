@@ -60,10 +60,10 @@ def test_optional_keys(load):
     assert (read.tags, read.facts, read.candidates) == (("web",), (("a", "b", "c"),), ("x",))
 
 
-def test_only_a_dataset_with_facts_needs_no_catalogue(folder_of):
+def test_chats_need_no_catalogue_until_items_are_to_be_ranked(folder_of, tmp_path):
     assert not talkrec.load_dataset(folder_of(chats_jsonl=chat(facts=[["a", "b", "c"]]))).catalog
     with pytest.raises(TalkrecError, match=r"has no catalog\.csv"):
-        talkrec.load_dataset(folder_of(chats_jsonl=chat()))
+        talkrec.train(folder_of(chats_jsonl=chat()), tmp_path / "model")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import csv
 import gzip
 import hashlib
 import io
+import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from zipfile import ZipFile
@@ -147,3 +148,66 @@ def test_either_part_of_redials_graph_can_be_left_out(corpora, tmp_path):
 def test_other_corpora(corpora, tmp_path, name, items, test_chats):
     dataset = talkrec.load_dataset(talkrec.convert(name, tmp_path / "out", source=corpora))
     assert (len(dataset.catalog), len(dataset.splits.get("test", ()))) == (items, test_chats)
+
+
+def test_babi_has_its_published_counts_under_either_file_name(corpora, tmp_path):
+    for part in ("trn", "dev", "tst"):
+        text = (corpora / f"babi/dialog-babi-task6{part}.txt").read_text()
+        (tmp_path / f"dialog-babi-task6-dstc2-{part}.txt").write_text(text)
+    dataset = talkrec.load_dataset(talkrec.convert("babi-6", tmp_path / "out", source=tmp_path))
+    assert [len(split) for split in dataset.splits.values()] == [1618, 500, 1117]
+    messages = [message for chat in dataset.split("test") for message in chat.messages]
+    assert len(messages) == 2 * 11237
+    assert not any(fact[0] == "api_call" for message in messages for fact in message.facts)
+
+
+def test_kvret_is_close_to_mem2seqs_own_text(corpora, tmp_path):
+    dataset = talkrec.load_dataset(talkrec.convert("kvret", tmp_path / "out", source=corpora))
+    assert [len(split) for split in dataset.splits.values()] == [2424, 302, 304]
+    lines = (corpora / "kvret/test.txt").read_text().splitlines()
+    theirs = [line.split("\t")[1].strip() for line in lines if "\t" in line]
+    ours = {message.content for chat in dataset.split("test") for message in chat.messages}
+    assert sum(reply in ours for reply in theirs) > 0.85 * len(theirs)
+
+
+def test_kdconv_keeps_both_sides_of_a_conversation_in_one_split(corpora, tmp_path):
+    dataset = talkrec.load_dataset(talkrec.convert("kdconv", tmp_path / "out", source=corpora))
+    texts = [{tuple(m.content for m in c.messages) for c in own} for own in dataset.splits.values()]
+    assert list(map(len, texts)) == [720, 90, 90] and len(set().union(*texts)) == 900
+
+
+def test_kdconv_reads_the_official_layout(tmp_path):
+    for domain in kdconv.DOMAINS:
+        (tmp_path / domain).mkdir()
+        (tmp_path / f"{domain}/kb_{domain}.json").write_text(
+            json.dumps({domain: [[domain, "r", "t"]]})
+        )
+        for part in ("train", "dev", "test"):
+            (tmp_path / f"{domain}/{part}.json").write_text(
+                json.dumps([{"messages": [{"message": part}]}])
+            )
+    dataset = talkrec.load_dataset(talkrec.convert("kdconv", tmp_path / "out", source=tmp_path))
+    said = [{chat.messages[0].content for chat in own} for own in dataset.splits.values()]
+    assert (said, len(dataset.catalog)) == ([{"train"}, {"dev"}, {"test"}], 3)
+
+
+def test_dailydialog_keeps_linked_pairs_and_drops_copies_of_test_dialogues(tmp_path):
+    texts = {
+        "train": [["A dog barks!", "My pet.", "Other words"], ["Another dog", "A pet", "Fine"]],
+        "test": [["a dog barks", "My pet.", "Bye"]],
+    }
+    dialogues = [
+        {
+            "data_split": split,
+            "dialogue_id": f"{split}{n}",
+            "turns": [{"utterance": t} for t in turns],
+        }
+        for split, own in texts.items()
+        for n, turns in enumerate(own)
+    ]
+    with ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr("data/dialogues.json", json.dumps(dialogues))
+    (tmp_path / "conceptnet_one_hop_edges.txt").write_text("IsA\tdog\tpet\n")
+    out = talkrec.convert("dailydialog", tmp_path / "out", source=tmp_path)
+    for split, post in (("train", "Another dog"), ("test", "a dog barks")):
+        assert json.loads((out / f"{split}.jsonl").read_text())["messages"][0]["content"] == post

@@ -134,3 +134,19 @@ def test_no_reply_is_empty_or_repeats(decoding):
 
 def test_repeats_by_hand():
     assert sorted(repeats([5, 6, 7, 5, 6, 8, 5, 6])) == [6, 7, 8]
+
+
+def test_a_wanted_token_is_said_once_it_is_likely_enough_and_before_the_end():
+    step = markov([[0, 0, 0.99, 0.01], [0.25] * 4, [0, 0.98, 0.01, 0.01], [0, 1, 0, 0]])
+    greedy = DecodingOptions(decoding="greedy")
+    assert decode(step, torch.zeros(1), [0], greedy, rules(4)) == [(2, END)]
+    assert decode(step, torch.zeros(1), [0], greedy, rules(4)._replace(wanted=3)) == [(2, 3, END)]
+
+
+def test_repeats_can_be_allowed():
+    step = markov([[0, 0, 1, 0], [0.25] * 4, [0, 0.4, 0.6, 0], [0.25] * 4])
+    greedy, strict = DecodingOptions(decoding="greedy"), rules(4, max_tokens=3)
+    assert decode(step, torch.zeros(1), [0], greedy, strict) == [(2, END)]
+    assert decode(step, torch.zeros(1), [0], greedy, strict._replace(may_repeat=True)) == [
+        (2, 2, 2)
+    ]

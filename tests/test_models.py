@@ -4,8 +4,11 @@ from tiny_backbones import settings_for
 
 import talkrec
 from talkrec.models import model_class, model_names
+from talkrec.models.base import Responder
 from talkrec.testing.bookshop import write_bookshop
 from talkrec.testing.contract import RankerContract, WriterContract
+
+RANKERS = [name for name in model_names() if not issubclass(model_class(name), Responder)]
 
 
 def small_writer(name):
@@ -13,7 +16,7 @@ def small_writer(name):
 
 
 class TestEveryRegisteredModel(RankerContract, WriterContract):
-    @pytest.fixture(scope="class", params=model_names())
+    @pytest.fixture(scope="class", params=RANKERS)
     @classmethod
     def name(cls, request):
         return request.param
@@ -34,10 +37,12 @@ class TestEveryRegisteredModel(RankerContract, WriterContract):
         else:
             super().test_learns_the_planted_pattern(trained, home)
 
-    def test_presets_are_valid_and_settings_are_explained(self, name):
-        kind = model_class(name)
-        assert all(kind.Config(**preset) != kind.Config() for preset in kind.presets.values())
-        assert all(field.description for field in kind.Config.model_fields.values())
+
+@pytest.mark.parametrize("name", model_names())
+def test_presets_are_valid_and_settings_are_explained(name):
+    kind = model_class(name)
+    assert all(kind.Config(**preset) != kind.Config() for preset in kind.presets.values())
+    assert all(field.description for field in kind.Config.model_fields.values())
 
 
 @pytest.mark.parametrize(

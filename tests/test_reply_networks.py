@@ -15,7 +15,7 @@ from talkrec.models.redial_sentiment import Sentiment
 from talkrec.models.reply_network import Prompt, ReplyBatch
 from talkrec.models.transformer import TransformerConfig, TransformerNetwork
 from talkrec.nn.bags import Bags
-from talkrec.nn.recurrent import BiGRU
+from talkrec.nn.recurrent import BiEncoder
 from talkrec.text.templates import ASSISTANT, END, ITEM, SPECIAL, START, USER, Vocabulary
 
 SIZE, SMALL = 12, {"reply_dim": 8, "reply_hidden": 8}
@@ -135,7 +135,11 @@ def test_the_switch_shares_the_chances_between_words_and_the_slot():
 
 
 def test_the_utterance_encoder_is_pytorchs_bidirectional_gru():
-    ours, theirs, vectors = BiGRU(5, 3), nn.GRU(5, 3, bidirectional=True), torch.randn(SIZE, 5)
+    ours, theirs, vectors = (
+        BiEncoder("gru", 5, 3),
+        nn.GRU(5, 3, bidirectional=True),
+        torch.randn(SIZE, 5),
+    )
     backwards = {f"{key}_reverse": own for key, own in ours.backwards.state_dict().items()}
     theirs.load_state_dict(ours.forwards.state_dict() | backwards)
     expected = torch.stack([theirs(vectors[own])[1].flatten() for own in TOKENS])

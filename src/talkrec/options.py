@@ -18,6 +18,14 @@ class Options(BaseModel):
         "use_attribute_docstrings": True,
     }
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: object) -> None:
+        """A setting that only gets another default keeps its explanation."""
+        bases = [base.model_fields for base in cls.__mro__ if issubclass(base, Options)]
+        for name, field in cls.model_fields.items():
+            texts = (own[name].description for own in bases if name in own)
+            field.description = next(filter(None, texts), None)
+
 
 Parsed = TypeVar("Parsed", bound=Options)
 

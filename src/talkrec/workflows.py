@@ -10,13 +10,13 @@ from pathlib import Path
 
 from talkrec.assistant.recommender import Recommender
 from talkrec.data.catalog_update import Changes, merged, read_newer
-from talkrec.data.context import examples_of, with_history
+from talkrec.data.context import examples_of, replies_of, with_history
 from talkrec.data.dataset import Dataset, fingerprint, load_dataset
 from talkrec.data.folders import beside, check_free, sole_writer
 from talkrec.data.graph import Graph
 from talkrec.errors import TalkrecError, counted, unknown_name
 from talkrec.models import DEFAULT_MODEL, model_class
-from talkrec.models.base import Model, TrainingData
+from talkrec.models.base import Model, Responder, TrainingData
 from talkrec.options import Options, parse_options
 from talkrec.text.linker import Linker
 from talkrec.text.personal_details import Masker
@@ -151,6 +151,15 @@ def prepare(dataset: Dataset) -> tuple[Linker, TrainingData]:
 
 
 def _check_trainable(name: str, model: Model, dataset: Dataset, data: TrainingData) -> None:
+    if isinstance(model, Responder):
+        if not (replies := len(replies_of(data.train))):
+            raise TalkrecError(
+                f"{name} learns from assistant turns that follow another turn, and {dataset.path} "
+                "has no training chat with one. Add a chats.jsonl."
+            )
+        chats = counted(len(data.train), "conversation")
+        log.info("Training %s on %s and %s.", name, chats, counted(replies, "assistant turn"))
+        return
     if not len(dataset.catalog):
         raise TalkrecError(f"{name} ranks items, and {dataset.path} has no catalog.csv. Add one.")
     targets = sum(len(example.targets) for example in examples_of(data.train))

@@ -1,5 +1,6 @@
 """One stored conversation. Every way of talking to the assistant goes through it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import TYPE_CHECKING, Literal
 
@@ -9,6 +10,7 @@ from talkrec.assistant.records import entry_of, record_of
 from talkrec.assistant.state import ITEM_KEY, Entry, Remembered, State, Withdrawal, outweighs
 from talkrec.assistant.store import Record, Store
 from talkrec.data.conversation import ItemLabel, Message
+from talkrec.data.fact_files import MAX_FACTS
 from talkrec.errors import NotFoundError, TalkrecError, TooLargeError, unknown_name
 from talkrec.understanding.meaning import Stance
 
@@ -33,11 +35,13 @@ class Chat:
         self.recommender, self._store, self._catalog = recommender, store, recommender.catalog
         self._state: State | None = None
 
-    def say(self, text: str) -> Reply:
+    def say(self, text: str, facts: Sequence[Sequence[str]] = ()) -> Reply:
+        """`facts` are triples, which hold from this message on."""
         if not isinstance(text, str) or not text.strip():
             raise TalkrecError("A message must be text, and not empty.")
         check_length(text)
-        reply = self._add(Message("user", text), answers=True)
+        said = [{"role": "user", "content": text, "facts": facts}]
+        reply = self._add(self.recommender.conversation(said).messages[0], answers=True)
         assert reply is not None
         return reply
 
@@ -81,6 +85,11 @@ class Chat:
                 raise TooLargeError(
                     f"A conversation can have at most {MAX_ENTRIES} messages. Start a new one."
                 )
+            if (
+                sum(len(own.facts) for own in (*entries, entry) if isinstance(own, Message))
+                > MAX_FACTS
+            ):
+                raise TooLargeError(f"A conversation can have at most {MAX_FACTS:,} facts.")
             situation = self.recommender.situation_after(
                 [*entries, entry], self._from_elsewhere(memory)
             )
@@ -89,9 +98,8 @@ class Chat:
             reply = self.recommender.dialogue.reply([situation])[0] if answers else None
             if reply:
                 said = record_of(Message("assistant", reply.text, reply.labels), self._catalog)
-                records.append(
-                    (said, {"items": list(map(asdict, reply.items)), "options": reply.options})
-                )
+                shown = {"items": list(map(asdict, reply.items)), "options": reply.options}
+                records.append((said, shown | ({"used_facts": reply.facts} if reply.facts else {})))
                 lessons = {ITEM_KEY + item.id: Stance.OFFERED for item in reply.items} | lessons
             known = {own.key: own.stance for own in memory}
             news = {

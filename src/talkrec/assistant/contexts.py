@@ -7,6 +7,7 @@ from itertools import groupby
 from talkrec.assistant.state import ITEM_KEY, Remembered, State
 from talkrec.data.catalog import Catalog
 from talkrec.data.context import MAX_HISTORY, Mention, Turn, Turns, joined_turn
+from talkrec.data.conversation import Message
 from talkrec.data.graph import Graph
 from talkrec.understanding.meaning import AGAINST, Stance
 from talkrec.understanding.reader import MESSAGES_KEPT
@@ -35,6 +36,20 @@ def turns_of(state: State, graph: Graph) -> Turns:
         ]
         in_order = tuple(sorted(mentions, key=lambda mention: mention.start))
         pieces.append((message._replace(content=text), in_order))
+    return _joined(pieces, graph)
+
+
+def whole_turns_of(state: State, graph: Graph) -> Turns:
+    """With nothing blanked, for a model that must answer what was said."""
+    pieces = [
+        (message, tuple(m for m in meaning.mentions if m.node < graph.num_nodes))
+        for message, meaning, _ in state.said
+        if message.content or message.facts
+    ]
+    return _joined(pieces, graph)
+
+
+def _joined(pieces: Sequence[tuple[Message, tuple[Mention, ...]]], graph: Graph) -> Turns:
     return tuple(
         _turn(tuple(run), graph.num_items)
         for _, run in groupby(pieces, key=lambda own: own[0].role)

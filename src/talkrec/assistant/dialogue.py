@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from talkrec.assistant.answers import answer
 from talkrec.assistant.asking import Choice, best_question
+from talkrec.assistant.contexts import turns_of
 from talkrec.assistant.picker import Pick, Picker, Recommendation, Situation
 from talkrec.assistant.reasons import with_maker
 from talkrec.assistant.state import ITEM_KEY, State
 from talkrec.assistant.wording import Text, Wording
-from talkrec.data.context import Context
+from talkrec.data.context import Context, Turns
 from talkrec.data.conversation import ItemLabel
+from talkrec.data.graph import Triple
 from talkrec.models.base import Writer
 from talkrec.text.templates import SLOT, has_slot_and_number
 from talkrec.text.words import words_of
@@ -42,6 +44,12 @@ class Understood:
 
 
 @dataclass(frozen=True)
+class Candidate:
+    reply: str
+    score: float
+
+
+@dataclass(frozen=True)
 class Reply:
     text: str
     template: str
@@ -52,6 +60,10 @@ class Reply:
     options: list[str]
     """Answers to its question that the user can give as they stand."""
     labels: tuple[ItemLabel, ...]
+    facts: list[Triple] = field(default_factory=list)
+    """Those that a model which replies from facts used."""
+    candidates: list[Candidate] = field(default_factory=list)
+    """Best first, from a model that ranks replies."""
 
     def __str__(self) -> str:
         return self.text
@@ -72,6 +84,10 @@ class Dialogue:
         self.graph, self.catalog = picker.graph, picker.catalog
         self._columns = self.tracker.reader.columns
         self._asks = asks
+
+    def turns(self, state: State) -> Turns:
+        """What the model is shown."""
+        return turns_of(state, self.picker.model.graph)
 
     def reply(self, situations: Sequence[Situation]) -> list[Reply]:
         wordings = [self.wording(state) for state, _ in situations]

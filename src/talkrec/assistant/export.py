@@ -39,7 +39,7 @@ def _messages(state: State, catalog: Catalog) -> Iterator[Message]:
             if span.node not in unwanted and catalog.available[span.node]
         )
         if message.content or labels:
-            yield Message(message.role, message.content, labels)
+            yield Message(message.role, message.content, labels, message.facts)
     if unwanted:
         yield Message("user", "", tuple(_judged(state, Mention(item, 0, 0)) for item in unwanted))
 

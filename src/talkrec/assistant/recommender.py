@@ -1,6 +1,7 @@
 """A trained model, ready to recommend and to talk."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,13 +11,16 @@ from pydantic import ValidationError
 from talkrec.assistant.contexts import history_of, turns_of
 from talkrec.assistant.dialogue import Dialogue, Reply
 from talkrec.assistant.picker import Picker, Recommendation, Situation
+from talkrec.assistant.responding import Responding
 from talkrec.assistant.state import Entry, Remembered
 from talkrec.assistant.tracker import Tracker
 from talkrec.data.chat_logs import read_chats
 from talkrec.data.chat_records import CHAT_RECORD, RecordReader
 from talkrec.data.context import Context
 from talkrec.data.conversation import Conversation
+from talkrec.data.fact_files import read_facts, read_replies
 from talkrec.errors import TalkrecError, describe_invalid
+from talkrec.models.base import Responder, Selector
 from talkrec.text.linker import Linker
 from talkrec.text.terms import analyser_of
 from talkrec.training.model_folder import TrainedModel, read_model
@@ -33,9 +37,14 @@ BATCH_SIZE = 64
 
 class Recommender:
     def __init__(
-        self, trained: TrainedModel, linker: Linker | None = None, folder: Path | None = None
+        self,
+        trained: TrainedModel,
+        linker: Linker | None = None,
+        folder: Path | None = None,
+        standing: Context | None = None,
     ) -> None:
-        self.trained, self.folder = trained, folder
+        """Every conversation gets the facts and the candidates of `standing`."""
+        self.trained, self.folder, self.standing = trained, folder, standing or Context()
         self.model, self.language = trained.model, trained.recipe.language
         # After an update, limits must hold for values that the model has no vector for.
         self.graph = trained.model.graph.completed()
@@ -43,7 +52,9 @@ class Recommender:
         self.linker = linker or Linker(self.graph, self.language, trained.usage)
         self.tracker = Tracker(self.linker, analyser_of(self.language))
         self.picker = Picker(self.model, self.tracker)
-        self.dialogue = Dialogue(self.picker, self.language)
+        self.dialogue = (Responding if isinstance(self.model, Responder) else Dialogue)(
+            self.picker, self.language
+        )
         self._reader = RecordReader(self.catalog, trained.recipe.dataset.chats)
 
     def recommend(
@@ -72,6 +83,7 @@ class Recommender:
         from talkrec.assistant.chat import Chat
         from talkrec.assistant.store import Store, default_database
 
+        self.require_candidates()
         if db is None and user is not None and self.folder is not None:
             db = default_database(self.folder)
         store = db if isinstance(db, Store) else Store(db)
@@ -103,13 +115,19 @@ class Recommender:
             for c in history
         )
         history_turns = (*context.history, *earlier)
-        return Situation(state, Context(context.turns, history_turns, conversation.facts))
+        facts = context.facts + conversation.facts
+        candidates = conversation.candidates or context.candidates
+        return Situation(state, Context(context.turns, history_turns, facts, candidates))
 
     def situation_after(self, entries: Iterable[Entry], memory: Sequence[Remembered]) -> Situation:
         state = self.tracker.track(entries, memory)
-        return Situation(
-            state, Context(turns_of(state, self.model.graph), history_of(memory, self.catalog))
-        )
+        turns, history = self.dialogue.turns(state), history_of(memory, self.catalog)
+        return Situation(state, replace(self.standing, turns=turns, history=history))
+
+    def require_candidates(self) -> None:
+        """A chat has no other way to give them."""
+        if isinstance(self.model, Selector) and not self.standing.candidates:
+            raise TalkrecError("This model ranks replies. Name a file of them with --replies.")
 
     def _batches(self, chats: Iterable[Transcript]) -> Iterator[list[Situation]]:
         situations = map(self.situation, chats)
@@ -130,9 +148,26 @@ class Recommender:
         return self._reader.conversation(record, "", None)
 
 
-def load(folder: str | Path, *, decoding: Mapping[str, object] | None = None) -> Recommender:
+def load(
+    folder: str | Path,
+    *,
+    decoding: Mapping[str, object] | None = None,
+    facts: str | Path | None = None,
+    replies: str | Path | None = None,
+) -> Recommender:
     """Opens a model folder. No code in it is run, and no network is needed.
 
-    `decoding` replaces the settings by which a reply's tokens are chosen.
+    `decoding` replaces the settings by which a reply's tokens are chosen. `facts` names a table
+    that every conversation can draw on, and `replies` a file of replies for a model to rank.
     """
-    return Recommender(read_model(Path(folder), decoding), folder=Path(folder).resolve())
+    standing = Context(
+        facts=read_facts(Path(facts)) if facts else (),
+        candidates=read_replies(Path(replies)) if replies else (),
+    )
+    trained = read_model(Path(folder), decoding)
+    model, name = trained.model, trained.recipe.model
+    if facts and not (isinstance(model, Responder) and model.reads_facts):
+        raise TalkrecError(f"{name} reads no facts. Leave out {facts}, or train mem2seq.")
+    if replies and not isinstance(model, Selector):
+        raise TalkrecError(f"{name} ranks no replies. Leave out {replies}, or train tri-lstm.")
+    return Recommender(trained, folder=Path(folder).resolve(), standing=standing)

@@ -12,6 +12,8 @@ def record_of(entry: Entry, catalog: Catalog) -> Record:
     record: Record = {"role": entry.role, "content": entry.content}
     if entry.labels is not None:
         record["mentions"] = [mention_of(label, catalog) for label in entry.labels]
+    if entry.facts:
+        record["facts"] = list(map(list, entry.facts))
     return record
 
 
@@ -34,4 +36,6 @@ def entry_of(record: Record, catalog: Catalog) -> Entry:
             for m in record["mentions"]
             if (row := catalog.row_of.get(m["id"])) is not None
         )
-    return Message(record["role"], record["content"], labels)
+    return Message(
+        record["role"], record["content"], labels, tuple(map(tuple, record.get("facts", ())))
+    )

@@ -22,6 +22,12 @@ Text = Annotated[str | None, Argument(help="What the user says.")]
 Chats = Annotated[
     Path | None, Option(help="A log of conversations: answer each, one JSON line each.")
 ]
+FactsFile = Annotated[
+    Path | None, Option("--facts", help="A table of facts, for a model that replies from facts.")
+]
+RepliesFile = Annotated[
+    Path | None, Option("--replies", help="Approved replies, for a model that ranks replies.")
+]
 Database = Annotated[
     str | None,
     Option(

@@ -55,7 +55,7 @@ app.add_typer(studying.app)
 @app.command()
 def data(
     corpus: Annotated[
-        str, Argument(help="redial, inspired, movielens, kdconv-music or kdconv-travel.")
+        str, Argument(help="Such as redial, inspired, babi-5, kvret, dailydialog or kdconv.")
     ],
     out: Out,
     source: Source = None,
@@ -181,6 +181,8 @@ def evaluate(
     if "reply" in result:
         rows = {label: result["reply"], "(true replies)": result["true_replies"]}
         blocks.append(as_text([reply_table(rows)]))
+        for view, own in result["reply_by_tag"].items():
+            blocks.append(as_text([reply_table({view: own})]))
     for task, what, path in (("recommend", "ranking", predictions), ("reply", "reply", replies)):
         if path and task in result:
             log.info("Saved each turn's %s in %s.", what, path)

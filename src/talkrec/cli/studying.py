@@ -18,7 +18,7 @@ log = logging.getLogger("talkrec")
 
 @app.command()
 def experiment(
-    name: Annotated[str, Argument(help="kgsf, pcr, unicrs, or a study's TOML file.")],
+    name: Annotated[str, Argument(help="A study, such as kgsf or mem2seq, or a TOML file.")],
     out: Annotated[Path, Option(help="The folder for its data, runs and reports.")],
     source: Source = None,
     budget: Annotated[str, Option(help="quick, full, or another of the study's.")] = "quick",

@@ -13,7 +13,7 @@ import typer
 from typer import Option
 
 import talkrec
-from talkrec.cli.arguments import AsJson, Chats, Database, ModelFolder, Text
+from talkrec.cli.arguments import AsJson, Chats, Database, FactsFile, ModelFolder, RepliesFile, Text
 from talkrec.errors import missing_extra
 from talkrec.server.settings import TURNS_A_MINUTE, Settings
 
@@ -76,11 +76,18 @@ def recommend(
 
 @app.command()
 def reply(
-    model: ModelFolder, text: Text = None, chats: Chats = None, as_json: AsJson = False
+    model: ModelFolder,
+    text: Text = None,
+    chats: Chats = None,
+    facts: FactsFile = None,
+    replies: RepliesFile = None,
+    as_json: AsJson = False,
 ) -> None:
     """Say what the assistant would, to a message or to each conversation in a file."""
+    from talkrec.cli.terminal import shown
+
     _check_one_of(text, chats)
-    recommender = talkrec.load(model)
+    recommender = talkrec.load(model, facts=facts, replies=replies)
     if chats:
         conversations = recommender.read_chats(chats)
         for conversation, own in zip(
@@ -89,7 +96,7 @@ def reply(
             print(json.dumps({"id": conversation.id} | _record_of(own)))
     else:
         own = recommender.reply(text or "")
-        print(json.dumps(_record_of(own)) if as_json else own.text)
+        print(json.dumps(_record_of(own)) if as_json else shown(own))
 
 
 @app.command()
@@ -99,11 +106,13 @@ def chat(
         str | None, Option(help="Keep the conversation, and remember this user.")
     ] = None,
     db: Database = None,
+    facts: FactsFile = None,
+    replies: RepliesFile = None,
 ) -> None:
     """Talk to the assistant in the terminal."""
     from talkrec.cli.terminal import converse, typed_lines
 
-    converse(talkrec.load(model).chat(user, db=db), typed_lines())
+    converse(talkrec.load(model, facts=facts, replies=replies).chat(user, db=db), typed_lines())
 
 
 @app.command()
@@ -121,6 +130,8 @@ def serve(
     rate: Annotated[
         int, Option(help="Turns a minute for each visitor or customer.")
     ] = TURNS_A_MINUTE,
+    facts: FactsFile = None,
+    replies: RepliesFile = None,
 ) -> None:
     """Serve the page, the HTTP API and the OpenAI chat format."""
     api_key, token_secret = (
@@ -134,7 +145,7 @@ def serve(
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     from talkrec.server.app import serve
 
-    serve(model, db, port, settings)
+    serve(model, db, port, settings, facts=facts, replies=replies)
 
 
 @app.command()

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterable, Iterator
 
 from talkrec.assistant.chat import Chat
+from talkrec.assistant.dialogue import Reply
 from talkrec.errors import TalkrecError
 
 HELP = """\
@@ -29,10 +30,16 @@ def converse(chat: Chat, lines: Iterable[str]) -> None:
                 chat.memory.erase()
                 print("Erased.")
                 return
-            answer = _command(chat, line) if line.startswith("/") else chat.say(line).text
+            answer = _command(chat, line) if line.startswith("/") else shown(chat.say(line))
             print(CONTROL.sub("", answer), end="\n\n", flush=True)
         except TalkrecError as error:
             print(error, file=sys.stderr)
+
+
+def shown(reply: Reply) -> str:
+    """Its text, and under it the facts that it used."""
+    facts = (f"  [{' | '.join(fact)}]" for fact in reply.facts)
+    return CONTROL.sub("", "\n".join([reply.text, *facts]))
 
 
 def typed_lines() -> Iterator[str]:

@@ -1,9 +1,10 @@
 """Public corpora: where each one is, and how it becomes a dataset folder."""
 
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
-from talkrec.corpora import inspired, kdconv, movielens, redial
+from talkrec.corpora import babi, dailydialog, inspired, kdconv, kvret, movielens, redial
 from talkrec.corpora.sources import Corpus, Files
 from talkrec.data.folders import atomic_folder, check_free, sole_writer
 from talkrec.errors import TalkrecError, unknown_name
@@ -15,6 +16,10 @@ CORPORA: dict[str, Corpus] = {
     "movielens": Corpus(movielens.convert),
     "kdconv-music": Corpus(kdconv.convert_music),
     "kdconv-travel": Corpus(kdconv.convert_travel),
+    "kdconv": Corpus(kdconv.convert_all),
+    **{f"babi-{task}": Corpus(partial(babi.convert, task)) for task in babi.TASKS},
+    "kvret": Corpus(kvret.convert),
+    "dailydialog": Corpus(dailydialog.convert, dailydialog.Options),
 }
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile
+from zipfile import BadZipFile, ZipFile
 
 import pooch
 import requests
@@ -42,6 +42,18 @@ class Files:
         path = download(source) if self.folder is None else _local(self.folder, source)
         self.opened.append(path)
         return path
+
+    def has(self, source: Source) -> bool:
+        """In the local folder."""
+        return self.folder is not None and any(map(Path.is_file, _places(self.folder, source)))
+
+    def json_in(self, archive: Source, member: str) -> Any:
+        path = self.path(archive)
+        try:
+            with ZipFile(path) as files:
+                return _parse(path / member, files.read(member).decode(), 1)
+        except BadZipFile as error:
+            raise TalkrecError(f"Cannot read {path}: {error}. Fetch the file again.") from error
 
     def json(self, source: Source) -> Any:
         path = self.path(source)
@@ -109,12 +121,14 @@ def _fetch(source: Source, output: Path) -> None:
         )
 
 
-def _local(folder: Path, source: Source) -> Path:
+def _places(folder: Path, source: Source) -> tuple[Path, ...]:
     """`--from` may name the folder of all corpora, or the folder of one."""
-    inside_corpus = source.path.partition("/")[2]
-    for path in (folder / source.path, folder / inside_corpus, folder.parent / source.path):
-        if path.is_file():
-            return path
+    return folder / source.path, folder / source.path.partition("/")[2], folder.parent / source.path
+
+
+def _local(folder: Path, source: Source) -> Path:
+    if path := next(filter(Path.is_file, _places(folder, source)), None):
+        return path
     raise TalkrecError(f"{folder / source.path} is missing. Get it from {source.url}.")
 
 

@@ -52,7 +52,10 @@ class Catalog:
     def find(self, reference: str) -> int | None:
         """The row of the item with this id or, failing that, the only one with this title."""
         row = self.row_of.get(reference)
-        return row if row is not None else self._row_of_title.get(reference.casefold())
+        return row if row is not None else self.row_of_title(reference)
+
+    def row_of_title(self, title: str) -> int | None:
+        return self._rows_by_title.get(title.casefold())
 
     def editions(self, row: int) -> list[int]:
         """The rows of the same work, this one included."""
@@ -63,7 +66,7 @@ class Catalog:
         return max(map(len, self._rows_of_group.values()), default=1)
 
     @cached_property
-    def _row_of_title(self) -> dict[str, int | None]:
+    def _rows_by_title(self) -> dict[str, int | None]:
         rows: dict[str, int | None] = {}
         for row, title in enumerate(self.titles):
             rows[title.casefold()] = None if title.casefold() in rows else row

@@ -8,6 +8,7 @@ from typing_extensions import TypedDict
 
 from talkrec.data.catalog import Catalog
 from talkrec.data.conversation import Conversation, ItemLabel, Message, Role
+from talkrec.data.fact_files import MAX_CANDIDATES, MAX_FACTS
 from talkrec.data.graph import Triple
 from talkrec.data.settings import ChatSettings
 from talkrec.errors import TalkrecError
@@ -22,6 +23,8 @@ ASSISTANT_ROLES = (
 )
 IGNORED_ROLES = ("system", "developer", "tool", "function")
 
+Facts = Annotated[list[Triple], Field(max_length=MAX_FACTS)]
+Candidates = Annotated[list[str], Field(max_length=MAX_CANDIDATES)]
 NUMBERS_AS_TEXT = ConfigDict(coerce_numbers_to_str=True)
 
 
@@ -39,7 +42,7 @@ class MessageRecord(TypedDict):
     role: str
     content: NotRequired[Any]
     mentions: NotRequired[list[MentionRecord] | None]
-    facts: NotRequired[list[Triple] | None]
+    facts: NotRequired[Facts | None]
     used_facts: NotRequired[list[Triple] | None]
     tool_calls: NotRequired[Any]
     function_call: NotRequired[Any]
@@ -52,8 +55,8 @@ class ChatRecord(TypedDict):
     user: NotRequired[str | None]
     time: NotRequired[str | None]
     tags: NotRequired[list[str] | str | None]
-    facts: NotRequired[list[Triple] | None]
-    candidates: NotRequired[list[str] | None]
+    facts: NotRequired[Facts | None]
+    candidates: NotRequired[Candidates | None]
 
 
 CHAT_RECORD = TypeAdapter(ChatRecord)

@@ -90,6 +90,12 @@ class Context:
     """The user's earlier conversations, oldest first."""
     facts: tuple[Triple, ...] = ()
     """Given with the conversation; each turn may add more."""
+    candidates: tuple[str, ...] = ()
+    """Replies to choose from."""
+
+    @property
+    def all_facts(self) -> tuple[Triple, ...]:
+        return self.facts + tuple(fact for turn in self.turns for fact in turn.facts)
 
     @property
     def nodes(self) -> list[int]:
@@ -105,7 +111,7 @@ class Context:
         *history, turns = (
             tuple(turn.renumbered(nodes) for turn in turns) for turns in (*self.history, self.turns)
         )
-        return Context(turns, tuple(history), self.facts)
+        return replace(self, turns=turns, history=tuple(history))
 
 
 class LinkedConversation(NamedTuple):
@@ -162,10 +168,18 @@ def shared_words(
 
     Only these may be stored in a model: the rest include phone numbers, names and addresses.
     """
+    return shared_among(
+        (conversation.source.user or position, words_of(turn))
+        for position, conversation in enumerate(conversations)
+        for turn in conversation.turns
+    )
+
+
+def shared_among(sayings: Iterable[tuple[object, Iterable[str]]]) -> list[str]:
+    """As `shared_words`, from pairs of a person and some words."""
     speakers: dict[object, dict[str, None]] = {}
-    for position, conversation in enumerate(conversations):
-        own = speakers.setdefault(conversation.source.user or position, {})
-        own.update(dict.fromkeys(word for turn in conversation.turns for word in words_of(turn)))
+    for speaker, words in sayings:
+        speakers.setdefault(speaker, {}).update(dict.fromkeys(words))
     counts = Counter(word for own in speakers.values() for word in own)
     return [word for word, count in counts.most_common() if count > 1]
 

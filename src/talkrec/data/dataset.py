@@ -81,11 +81,10 @@ def load_dataset(folder: str | Path) -> Dataset:
     reader = RecordReader(catalog, stated.chats)
     splits = _read_splits(logs, split_files, reader, stated.chats)
     conversations = [conversation for split in splits.values() for conversation in split]
-    if not catalog_file and not any(map(_has_facts, conversations)):
-        raise TalkrecError(f"{folder} has no catalog.csv. Add one, with a title column.")
-
     triples = read_triples(path, catalog) if (path := find("triples.csv")) else []
     concepts = read_triples(path) if (path := find("concepts.csv")) else []
+    if not (catalog_file or conversations):
+        raise TalkrecError(f"{folder} has no catalog.csv. Add one, with a title column.")
     ratings = read_ratings(path, catalog) if (path := find("ratings.csv")) else None
     settings = DatasetSettings(
         language=stated.language or _language_of(catalog, conversations),
@@ -126,10 +125,6 @@ def _read_splits(
     if "valid" not in splits:
         train, splits["valid"] = hold_out(train, int(total * settings.valid_share))
     return {"train": train, "valid": splits.pop("valid"), **splits}
-
-
-def _has_facts(conversation: Conversation) -> bool:
-    return bool(conversation.facts) or any(message.facts for message in conversation.messages)
 
 
 def _language_of(catalog: Catalog, conversations: list[Conversation]) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from talkrec.data.catalog import Catalog
-from talkrec.data.table import column_key, read_table
+from talkrec.data.table import Table, column_key, read_table
 from talkrec.errors import Problems
 
 Triple = tuple[str, str, str]
@@ -139,9 +139,13 @@ def find_item(catalog: Catalog, reference: str) -> int | None:
 def read_triples(path: Path, catalog: Catalog | None = None) -> list[Triple]:
     """Reads `head,relation,tail` rows. With a catalogue, every `item:` must be in it."""
     table = read_table(path, {name for names in TRIPLE_COLUMNS for name in names})
+    return triples_in(table, catalog)
+
+
+def triples_in(table: Table, catalog: Catalog | None = None) -> list[Triple]:
     heads, relations, tails = map(table.require, TRIPLE_COLUMNS)
     triples = list(zip(heads, relations, tails, strict=True))
-    problems = Problems(path)
+    problems = Problems(table.path)
     for line, triple in zip(table.lines, triples, strict=True):
         if not all(triple):
             problems.add(line, "a head, relation or tail is empty. Fill it in or delete the row.")

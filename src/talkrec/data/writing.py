@@ -19,6 +19,10 @@ def write_catalog(
         for item in items
     )
     write_table(folder / "catalog.csv", header, rows)
+    write_settings(folder, settings)
+
+
+def write_settings(folder: Path, settings: DatasetSettings | None = None) -> None:
     (folder / "dataset.toml").write_text((settings or DatasetSettings()).to_toml(), "utf-8")
 
 

@@ -48,6 +48,11 @@ def _contents(dataset: Dataset) -> Iterator[str]:
     yield f"Read: {', '.join(dataset.hashes)}"
     if dataset.unread_files:
         yield f"Not read, as talkrec knows no such file name: {', '.join(dataset.unread_files)}"
+    if not len(catalog):
+        yield "There is no catalog.csv, so only models that reply from facts can be trained."
+    chats = [chat for split in dataset.splits.values() for chat in split]
+    if facts := sum(len(c.facts) + sum(len(m.facts) for m in c.messages) for c in chats):
+        yield f"Facts given with the conversations: {facts:,}"
     yield (
         f"Catalogue: {counted(len(catalog), 'item')}, {sum(catalog.available):,} on offer, "
         f"{sum(map(bool, catalog.descriptions)):,} with a description"

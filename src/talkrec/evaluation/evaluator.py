@@ -9,10 +9,23 @@ import numpy as np
 from talkrec.assistant.recommender import Recommender, load
 from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.writing import write_json_lines
-from talkrec.evaluation.predictions import Exam, Prediction, Ranks, predict, set_exam, sit_exam
-from talkrec.evaluation.replies import reply_records, reply_summary, true_replies, write_replies
+from talkrec.evaluation.predictions import (
+    Exam,
+    Prediction,
+    Ranks,
+    predict,
+    set_exam,
+    sit_exam,
+    warn_if_learnt,
+)
+from talkrec.evaluation.replies import (
+    reply_records,
+    reply_summary,
+    reply_views,
+    true_replies,
+    write_replies,
+)
 from talkrec.metrics.ranking import per_target
-from talkrec.metrics.replies import reply_figures
 from talkrec.metrics.uncertainty import bootstrap_intervals
 from talkrec.models.popularity import Popularity
 
@@ -35,17 +48,24 @@ def evaluate(
         data if isinstance(data, Dataset) else load_dataset(data), split, history=history
     )
     result = {"model": recommender.trained.recipe.model, "split": split, "history": history}
-    answers = sit_exam(recommender, exam)
     if "recommend" in recommender.model.tasks:
+        answers = sit_exam(recommender, exam)
         _save(predictions, exam.records(answers))
         result["recommend"] = figures(exam, answers)
         result["coverage@10"] = coverage(exam, answers)
         result["popularity"] = figures(exam, popularity_predictions(exam))
+    else:
+        exam.require_replies()
+        warn_if_learnt(recommender, exam)
     if "reply" in recommender.model.tasks and exam.replies:
         written = write_replies(recommender.model, exam, exam.replies)
         _save(replies, reply_records(exam, written))
-        for name, own in {"reply": written, "true_replies": true_replies(exam.replies)}.items():
-            result[name] = reply_summary(reply_figures(own), len(exam.replies))
+        result["reply"] = reply_summary(written)
+        result["true_replies"] = reply_summary(
+            true_replies(exam.replies, with_slots=written.ratios is None)
+        )
+        tagged = list(reply_views(exam).items())[1:]
+        result["reply_by_tag"] = {view: reply_summary(written, own) for view, own in tagged}
     return result
 
 

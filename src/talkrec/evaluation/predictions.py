@@ -63,11 +63,24 @@ class Exam:
 
     @cached_property
     def examples(self) -> list[Example]:
-        return examples_of(self.chats)
+        if not (examples := examples_of(self.chats)):
+            raise self._nothing_to_score("names a catalogue item")
+        return examples
 
     @cached_property
     def replies(self) -> list[ReplyExample]:
         return replies_of(self.chats)
+
+    def require_replies(self) -> list[ReplyExample]:
+        if not self.replies:
+            raise self._nothing_to_score("follows another turn")
+        return self.replies
+
+    def _nothing_to_score(self, lack: str) -> TalkrecError:
+        return TalkrecError(
+            f'No assistant turn of the split "{self.split}" ({len(self.chats)} conversations) '
+            f"{lack}, so there is nothing to score. Run talkrec check to see what was read."
+        )
 
     @cached_property
     def _in_triples(self) -> set[str]:
@@ -79,7 +92,7 @@ class Exam:
         if ours.catalog.ids == theirs.catalog.ids and ours.entities == theirs.entities:
             return contexts
         to_model = ours.nodes_in(theirs)
-        if (to_model[: ours.num_items] < 0).all():
+        if theirs.num_items and (to_model[: ours.num_items] < 0).all():
             raise TalkrecError(
                 f"The model knows none of the item ids of {self.dataset.path}. "
                 "Score it on the dataset that it was trained for."
@@ -127,15 +140,10 @@ class Exam:
 
 
 def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
-    conversations = dataset.split(split)
+    dataset.split(split)
     linker = Linker(dataset.graph, dataset.language)
     linker.study(dataset.splits["train"])
     chats = list(map(Masker(dataset.graph).masked, _linked(linker, dataset, split, history)))
-    if not examples_of(chats):
-        raise TalkrecError(
-            f'No assistant turn of the split "{split}" ({len(conversations)} conversations) names '
-            "a catalogue item, so there is nothing to score. Run talkrec check to see the links."
-        )
     train, valid = (
         linker.link_conversations(dataset.splits[s], entities=False) for s in ("train", "valid")
     )
@@ -161,16 +169,20 @@ def predict(model: Model, questions: Sequence[Context]) -> list[Prediction]:
     return predictions
 
 
-def sit_exam(
-    recommender: Recommender, exam: Exam, examples: Sequence[Example | ReplyExample] | None = None
-) -> list[Prediction]:
-    """The model's predictions, in the dataset's rows, even if its own catalogue differs."""
+def warn_if_learnt(recommender: Recommender, exam: Exam) -> None:
     learnt = set(recommender.trained.record.fingerprints)
     if seen := sum(fingerprint(chat.source) in learnt for chat in exam.chats):
         log.warning(
             "%s learnt from %d of these %d conversations, which flatters its figures.",
             *(recommender.trained.recipe.model, seen, len(exam.chats)),
         )
+
+
+def sit_exam(
+    recommender: Recommender, exam: Exam, examples: Sequence[Example | ReplyExample] | None = None
+) -> list[Prediction]:
+    """The model's predictions, in the dataset's rows, even if its own catalogue differs."""
+    warn_if_learnt(recommender, exam)
     model = recommender.model
     contexts = exam.as_seen_by(model, [example.context for example in examples or exam.examples])
     if model.graph.catalog.ids == exam.dataset.catalog.ids:

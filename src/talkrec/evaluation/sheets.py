@@ -5,7 +5,7 @@ import random
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +16,13 @@ from talkrec.assistant.recommender import load
 from talkrec.data.context import Context, ReplyExample
 from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.files import read_text
-from talkrec.data.table import read_table, write_table
+from talkrec.data.table import column_key, read_table, write_table
 from talkrec.errors import Problems, TalkrecError
 from talkrec.evaluation.predictions import DEPTH, Exam, set_exam, sit_exam
 from talkrec.evaluation.replies import write_replies
 from talkrec.metrics.agreement import krippendorff_alpha
 from talkrec.metrics.uncertainty import bootstrap_intervals, paired_p_values
+from talkrec.models.base import Responder
 from talkrec.text.personal_details import readable
 from talkrec.text.templates import SLOT
 
@@ -45,24 +46,33 @@ class SheetKey(BaseModel):
     format: int = SHEET_FORMAT
     pairwise: bool
     models: list[str]
+    criteria: tuple[str, ...] = CRITERIA
     rows: dict[str, SheetRow]
 
 
 def write_sheet(
     data: Dataset | str | Path,
-    models: Sequence[str | Path],
+    models: Sequence[str | Path] | Mapping[str, Path],
     out: str | Path,
     *,
     pairwise: bool = False,
     turns: int = 100,
     split: str = "test",
     seed: int = 0,
+    criteria: Sequence[str] = CRITERIA,
 ) -> Path:
     """Writes the CSV file `out`, and gives the path of its key.
 
-    A `pairwise` sheet sets the first model against each of the others.
+    A `pairwise` sheet sets the first model against each of the others. A mapping of `models`
+    gives each folder a name.
     """
-    out, names = Path(out), list(dict.fromkeys(map(str, models)))
+    folders = models if isinstance(models, Mapping) else {str(own): Path(own) for own in models}
+    out, names = Path(out), list(folders)
+    criteria = tuple(dict.fromkeys(map(column_key, criteria)))
+    if not criteria or not all(
+        own.isalpha() and own not in ("row", "conversation", "reply") for own in criteria
+    ):
+        raise TalkrecError("Each criterion of a sheet must be one word, such as fluency.")
     key_path = out.with_suffix(".key.json")
     if len(names) < 1 + pairwise or turns < 1:
         raise TalkrecError(
@@ -74,8 +84,8 @@ def write_sheet(
         raise TalkrecError(f"{taken[0]} exists, and ratings may depend on it. Name another file.")
     exam = set_exam(data if isinstance(data, Dataset) else load_dataset(data), split)
     generator = random.Random(seed)
-    examples = generator.sample(exam.replies, min(turns, len(exam.replies)))
-    replies = {name: _filled_replies(name, exam, examples) for name in names}
+    examples = generator.sample(exam.require_replies(), min(turns, len(exam.replies)))
+    replies = {name: _filled_replies(folders[name], exam, examples) for name in names}
     groups = [[names[0], other] for other in names[1:]] if pairwise else [[name] for name in names]
     rows = [
         SheetRow(turn=turn, models=generator.sample(group, len(group)))
@@ -90,6 +100,7 @@ def write_sheet(
     key = SheetKey(
         pairwise=pairwise,
         models=names,
+        criteria=criteria,
         rows={f"{prefix}-{number}": row for number, row in enumerate(rows, start=1)},
     )
     shown = [_transcript(example.context) for example in examples]
@@ -97,10 +108,15 @@ def write_sheet(
         "row",
         "conversation",
         *(["reply_a", "reply_b"] if pairwise else ["reply"]),
-        *CRITERIA,
+        *criteria,
     ]
     cells = (
-        [name, shown[row.turn], *(_as_text(replies[m][row.turn]) for m in row.models), "", ""]
+        [
+            name,
+            shown[row.turn],
+            *(_as_text(replies[m][row.turn]) for m in row.models),
+            *[""] * len(criteria),
+        ]
         for name, row in key.rows.items()
     )
     out.parent.mkdir(parents=True, exist_ok=True)
@@ -114,7 +130,9 @@ def score_sheets(key: str | Path, sheets: Sequence[str | Path]) -> dict[str, Any
     stated = _read_key(Path(key))
     if len({Path(sheet).resolve() for sheet in sheets}) < len(sheets):
         raise TalkrecError("A sheet is named twice. Give each rater's sheet once.")
-    ratings: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in CRITERIA}
+    ratings: dict[str, dict[str, list[float]]] = {
+        name: defaultdict(list) for name in stated.criteria
+    }
     for sheet in sheets:
         for criterion, row, rating in _ratings_in(Path(sheet), stated):
             ratings[criterion][row].append(rating)
@@ -126,12 +144,14 @@ def score_sheets(key: str | Path, sheets: Sequence[str | Path]) -> dict[str, Any
     }
 
 
-def _filled_replies(folder: str, exam: Exam, examples: Sequence[ReplyExample]) -> list[str]:
+def _filled_replies(folder: Path, exam: Exam, examples: Sequence[ReplyExample]) -> list[str]:
     recommender = load(folder)
     try:
         templates = write_replies(recommender.model, exam, examples).templates
     except TalkrecError as error:
         raise TalkrecError(f"{folder}: {error}") from error
+    if isinstance(recommender.model, Responder):
+        return list(templates)
     titles, replies = exam.dataset.catalog.titles, []
     for template, prediction in zip(templates, sit_exam(recommender, exam, examples), strict=True):
         for item in [*prediction.new_ranking, *prediction.ranking][:DEPTH]:
@@ -165,18 +185,18 @@ def _read_key(path: Path) -> SheetKey:
 def _ratings_in(path: Path, key: SheetKey) -> list[tuple[str, str, float]]:
     if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
         raise TalkrecError(f"Cannot read {path}: it is a workbook. Save it as CSV.")
-    table, problems = read_table(path, {"row", *CRITERIA}), Problems(path)
+    table, problems = read_table(path, {"row", *key.criteria}), Problems(path)
     if key.rows.keys().isdisjoint(map(str.lower, table.require(["row"]))):
         raise TalkrecError(f"{path} has none of the key's rows. Use the key that came with it.")
     scale, seen, ratings = CHOICES if key.pairwise else SCORES, set(), []
-    columns = (table.require(["row"]), *(table.optional([name]) for name in CRITERIA))
+    columns = (table.require(["row"]), *(table.optional([name]) for name in key.criteria))
     for line, name, *cells in zip(table.lines, *columns, strict=True):
         row = name.lower()
         if row in seen or row not in key.rows:
             cause = "is here twice" if row in seen else "is not in the key"
             problems.add(line, f'row "{name}" {cause}. Delete or correct it.')
         seen.add(row)
-        for criterion, cell in zip(CRITERIA, cells, strict=True):
+        for criterion, cell in zip(key.criteria, cells, strict=True):
             answer = re.sub(r"[.,]0+$", "", unicodedata.normalize("NFKC", cell).lower())
             if answer in scale:
                 ratings.append((criterion, row, scale[answer]))
@@ -186,7 +206,7 @@ def _ratings_in(path: Path, key: SheetKey) -> list[tuple[str, str, float]]:
                 )
     problems.raise_if_any()
     if not ratings:
-        raise TalkrecError(f"{path} holds no rating. Fill in {' and '.join(CRITERIA)}.")
+        raise TalkrecError(f"{path} holds no rating. Fill in {' and '.join(key.criteria)}.")
     return ratings
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from talkrec.errors import TalkrecError, unknown_name
+from talkrec.evaluation.sheets import write_sheet
 from talkrec.experiments.report import as_markdown, as_page
 from talkrec.experiments.results import results_of
 from talkrec.experiments.runs import Laboratory
@@ -36,4 +37,21 @@ def experiment(
     }
     for suffix, text in texts.items():
         (Path(out) / f"{path.stem}-{budget}.{suffix}").write_text(text, "utf-8")
+    _write_sheet(laboratory, Path(out) / f"{path.stem}-{budget}-sheet.csv")
     return results
+
+
+def _write_sheet(laboratory: Laboratory, path: Path) -> None:
+    """One that is there stays, as ratings may depend on it."""
+    study, sheet = laboratory.study, laboratory.study.sheet
+    if sheet and not path.exists() and all(name in laboratory.runs for name in sheet.rows):
+        first = study.rows[sheet.rows[0]]
+        write_sheet(
+            laboratory.dataset(study.data_of(first)),
+            {name: laboratory.runs[name][0].model for name in sheet.rows},
+            path,
+            pairwise=True,
+            turns=sheet.turns,
+            split=study.split_of(first),
+            criteria=sheet.criteria,
+        )

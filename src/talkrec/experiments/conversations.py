@@ -5,6 +5,8 @@ from typing import Any
 
 from talkrec.experiments.runs import Laboratory
 from talkrec.experiments.study import Case
+from talkrec.models.base import Responder
+from talkrec.models.grounded.mem2seq import Mem2Seq
 from talkrec.text.personal_details import readable
 
 SAMPLES, CHARACTERS_SHOWN, ITEMS_SHOWN = 20, 160, 3
@@ -28,25 +30,34 @@ def samples(laboratory: Laboratory) -> list[dict[str, Any]]:
 
 def case_study(laboratory: Laboratory, case: Case) -> dict[str, Any]:
     """Each row's model holds the conversation as the assistant would, with its limits."""
-    conversations = {}
+    conversations, pointers = {}, {}
     for name in filter(laboratory.runs.get, case.rows):
         recommender = laboratory.recommender(laboratory.runs[name][0])
         messages: list[dict[str, Any]] = []
         turns = []
         for text in case.user:
             messages.append({"role": "user", "content": text})
-            reply = recommender.reply(messages)
+            chat = {"messages": messages, "facts": case.facts, "candidates": case.candidates}
+            reply, context, model = (
+                recommender.reply(chat),
+                recommender.situation(chat).context,
+                recommender.model,
+            )
+            ranking = (
+                [] if isinstance(model, Responder) else recommender.recommend(chat, ITEMS_SHOWN)
+            )
+            if case.pointer and isinstance(model, Mem2Seq):
+                pointers[name] = model.pointer_map(context)._asdict()
             turns.append(
                 {
                     "user": text,
-                    "inputs": recommender.model.inputs_in(recommender.situation(messages).context),
-                    "ranking": [
-                        item.title for item in recommender.recommend(messages, ITEMS_SHOWN)
-                    ],
+                    "inputs": model.inputs_in(context),
+                    "ranking": [item.title for item in ranking],
+                    "facts": reply.facts,
                     "reply": reply.text,
                     "source": reply.source,
                 }
             )
             messages.append({"role": "assistant", "content": reply.text})
         conversations[name] = turns
-    return {"title": case.title, "conversations": conversations}
+    return {"title": case.title, "conversations": conversations, "pointers": pointers}

@@ -49,6 +49,20 @@ def users_plot(users_by_count: list[list[int]]) -> str:
     return _svg(figure)
 
 
+@matplotlib.rc_context(STYLE)
+def pointer_plot(pointer: Mapping[str, Any]) -> str:
+    """A column for each token that was said, and a row for each cell of the memory."""
+    cells, steps = pointer["cells"], pointer["steps"]
+    figure = Figure((4 + 0.25 * len(steps), 1.5 + 0.16 * len(cells)), layout="constrained")
+    axes = figure.subplots()
+    columns = list(zip(*pointer["chances"], strict=True))
+    axes.pcolormesh(columns, cmap="Blues", vmin=0, vmax=1, shading="flat")
+    axes.set_xticks([n + 0.5 for n in range(len(steps))], steps, rotation=90)
+    axes.set_yticks([n + 0.5 for n in range(len(cells))], cells)
+    axes.invert_yaxis()
+    return _svg(figure)
+
+
 def _points(axes: Axes, table: Mapping[str, Any], metric: str) -> None:
     """Ours as a dot on its interval, and the published figure as a cross."""
     for place, (name, figures) in enumerate(table["rows"].items()):

@@ -5,7 +5,7 @@ from typing import Any
 
 from talkrec.evaluation import tables
 from talkrec.evaluation.tables import Table, figure_with_interval, number
-from talkrec.experiments.plots import table_plot, users_plot
+from talkrec.experiments.plots import pointer_plot, table_plot, users_plot
 from talkrec.experiments.results import is_clearly_ahead
 
 Results = Mapping[str, Any]
@@ -40,6 +40,10 @@ def sections(results: Results, *, plots: bool = False) -> Iterator[Table]:
     for case in results["cases"]:
         for name, turns in case["conversations"].items():
             yield _case(f"{case['title']}: {name}", turns)
+        for name, own in case.get("pointers", {}).items():
+            yield _pointer(f"{case['title']}: the pointer of {name}", own)._replace(
+                plot=pointer_plot(own) if plots else ""
+            )
     if samples := results["samples"]:
         names = list(dict.fromkeys(name for own in samples for name in own["replies"]))
         rows = ([own["user"], *(own["replies"].get(n, "") for n in names)] for own in samples)
@@ -115,12 +119,22 @@ def _users(users: Mapping[str, Any]) -> Table:
 
 def _case(title: str, turns: list[dict[str, Any]]) -> Table:
     kinds = list(turns[0]["inputs"])
-    rows = [["The user said", *(f"New {kind}" for kind in kinds), "Top items", "Reply"]]
+    is_ranked = any(turn["ranking"] for turn in turns)
+    evidence = "Top items" if is_ranked else "Facts used"
+    rows = [["The user said", *(f"New {kind}" for kind in kinds), evidence, "Reply"]]
     before: dict[str, list[str]] = {kind: [] for kind in kinds}
     for turn in turns:
         inputs = (", ".join(n for n in turn["inputs"][k] if n not in before[k]) for k in kinds)
         reply = turn["reply"] + f" ({turn['source']} wording)" * (turn["source"] != "model")
-        rows.append([turn["user"], *inputs, "; ".join(turn["ranking"]), reply])
+        shown = turn["ranking"] if is_ranked else map(" / ".join, turn["facts"])
+        rows.append([turn["user"], *inputs, "; ".join(shown), reply])
         before = turn["inputs"]
     note = "New inputs, from either speaker, are those that the model did not read a turn before."
-    return Table(title, rows, note)
+    return Table(title, rows, note if kinds else "")
+
+
+def _pointer(title: str, pointer: Mapping[str, Any]) -> Table:
+    rows = [["Token said", "The likeliest cell", "Its chance"]]
+    for token, chances in zip(pointer["steps"], pointer["chances"], strict=True):
+        rows.append([token, pointer["cells"][chances.index(max(chances))], number(max(chances))])
+    return Table(title, rows)

@@ -40,6 +40,7 @@ def results_of(laboratory: Laboratory) -> dict[str, Any]:
             **study.training_of(name, laboratory.budget),
             **row.model_dump(include={"history", "decoding"}),
             "data": study.data_of(row),
+            "split": study.split_of(row),
             "seeds": [run.seed for run in laboratory.runs[name]],
             "training": [laboratory.cost(run) for run in laboratory.runs[name]],
         }
@@ -88,7 +89,9 @@ def _table(laboratory: Laboratory, table: StudyTable) -> dict[str, Any]:
 def _measures(laboratory: Laboratory, row: str, view: str, metrics: Sequence[str]) -> Measures:
     scores = list(map(laboratory.scores, laboratory.runs[row]))
     are_replies = laboratory.study.rows[row].task == "reply"
-    if not are_replies and not len(scores[0].get(f"{view}.ranks", ())):
+    if are_replies and view.startswith("tag:"):
+        scores = [part(view, own) for own in scores]
+    if not len(scores[0].get("conversations" if are_replies else f"{view}.ranks", ())):
         raise TalkrecError(
             f'The row "{row}" has no target in the view "{view}". Name another view.'
         )

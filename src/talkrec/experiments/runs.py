@@ -20,7 +20,7 @@ from talkrec.data.context import with_swapped_histories
 from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.folders import atomic_folder, beside
 from talkrec.evaluation.predictions import Exam, set_exam, sit_exam
-from talkrec.evaluation.replies import write_replies
+from talkrec.evaluation.replies import reply_views, write_replies
 from talkrec.experiments.study import Row, Study
 from talkrec.metrics.replies import reply_figures
 from talkrec.models.stages import State, nest
@@ -53,7 +53,7 @@ class Laboratory:
         self.dataset = cache(self._dataset)
         self._prepared = cache(lambda name: prepare(self.dataset(name)))
         self._exam = cache(
-            lambda name, history: set_exam(self.dataset(name), study.split, history=history)
+            lambda name, split, history: set_exam(self.dataset(name), split, history=history)
         )
         self.runs = {
             name: self._runs_of(name, row)
@@ -66,7 +66,7 @@ class Laboratory:
         """First the runs that no other process holds, and then it waits for the rest."""
         runs = [run for own in self.runs.values() for run in own]
         for run in runs:
-            self.dataset(self.study.data_of(run.row)).split(self.study.split)
+            self.dataset(self.study.data_of(run.row)).split(self.study.split_of(run.row))
         for timeout in (0, -1):
             for number, run in enumerate(runs, start=1):
                 try:
@@ -80,7 +80,8 @@ class Laboratory:
                     continue
 
     def exam(self, run: Run) -> Exam:
-        exam = self._exam(self.study.data_of(run.row), run.row.history != "none")
+        study, row = self.study, run.row
+        exam = self._exam(study.data_of(row), study.split_of(row), row.history != "none")
         if run.row.history == "shuffled":
             exam = replace(exam, chats=with_swapped_histories(exam.chats, run.seed))
         count = len(exam.chats)
@@ -108,7 +109,7 @@ class Laboratory:
             "talkrec": version("talkrec"),
         }
         scoring = {
-            "split": self.study.split,
+            "split": self.study.split_of(row),
             **row.model_dump(include={"task", "history", "decoding"}),
             **self.study.allowance(name, self.budget).model_dump(
                 include={"scored_chats"}, exclude_none=True
@@ -138,9 +139,12 @@ class Laboratory:
         recommender, exam = self.recommender(run), self.exam(run)
         scores: State = {"curve": recommender.trained.record.curve}
         if run.row.task == "reply":
-            replies = write_replies(recommender.model, exam, exam.replies)
-            scores |= nest("figures", reply_figures(replies))
-            scores |= {"templates": replies.templates, "conversations": replies.conversations}
+            replies = write_replies(recommender.model, exam, exam.require_replies())
+            scores["templates"] = replies.templates
+            for view, turns in reply_views(exam).items():
+                own = nest("figures", reply_figures(replies, turns))
+                own["conversations"] = replies.conversations[turns]
+                scores |= own if view == "all" else nest(view, own)
         else:
             for view, ranks in exam.views(sit_exam(recommender, exam)).items():
                 scores |= nest(view, ranks._asdict())

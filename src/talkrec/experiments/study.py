@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 
 from talkrec.data.files import read_toml
+from talkrec.data.graph import Triple
 from talkrec.errors import TalkrecError, describe_invalid, unknown_name
+from talkrec.evaluation.sheets import CRITERIA
 from talkrec.metrics.ranking import METRICS as RANKING_METRICS
 from talkrec.metrics.replies import METRICS as REPLY_METRICS
 from talkrec.models import model_class, model_names
@@ -61,6 +63,8 @@ class Row(Options):
     task: Literal["recommend", "reply"] = "recommend"
     data: str | None = None
     """By default, the study's first."""
+    split: str | None = None
+    """In place of the study's. Rows that differ only in this share their models."""
     settings: dict[str, Any] = {}
     history: Literal["none", "own", "shuffled"] = "none"
     decoding: dict[str, Any] = {}
@@ -95,6 +99,18 @@ class Case(Options):
     rows: Names
     user: Names
     """What the user says, turn by turn."""
+    facts: list[Triple] = []
+    candidates: list[str] = []
+    pointer: bool = False
+    """Adds a heat map of the pointer in the last reply, for a model that has one."""
+
+
+class Sheet(Options):
+    """A blind pairwise rating sheet, which sets the first row against each of the others."""
+
+    rows: Annotated[list[str], Field(min_length=2)]
+    criteria: Names = list(CRITERIA)
+    turns: PositiveInt = 100
 
 
 class Study(Options):
@@ -107,12 +123,16 @@ class Study(Options):
     tables: Annotated[list[StudyTable], Field(min_length=1)]
     claims: list[Claim] = []
     cases: list[Case] = []
+    sheet: Sheet | None = None
     samples: list[str] = []
     """Reply rows, shown on turns drawn at random."""
     conversations_per_user: bool = False
 
     def data_of(self, row: Row) -> str:
         return self.rows.get(row.model_of or "", row).data or next(iter(self.data))
+
+    def split_of(self, row: Row) -> str:
+        return row.split or self.split
 
     def trained_as(self, name: str) -> str:
         return self.rows[name].model_of or name
@@ -153,7 +173,7 @@ def read_study(name: str | Path) -> tuple[Study, Path]:
         study = Study.model_validate(read_toml(path))
         problems = list(dict.fromkeys(_problems(study)))
     except ValidationError as error:
-        kinds = (Study, Data, Allowance, Budget, Row, StudyTable, Claim, Case)
+        kinds = (Study, Data, Allowance, Budget, Row, StudyTable, Claim, Case, Sheet)
         keys = dict.fromkeys(key for kind in kinds for key in kind.model_fields)
         problems = describe_invalid(error, keys)
     if problems:
@@ -213,6 +233,8 @@ def _problems(study: Study) -> Iterator[str]:
     for case in study.cases:
         for name in case.rows:
             yield from _mismatches(study, f'case "{case.title}"', [name], None)
+    if study.sheet:
+        yield from _mismatches(study, "sheet", study.sheet.rows, None)
     writers = [name for name, row in study.rows.items() if row.task == "reply"]
     for name in set(study.samples) - set(writers):
         yield f"samples: {unknown_name('reply row', name, writers)}"

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 
+from talkrec.data.graph import Triple
+from talkrec.metrics import grounding
 from talkrec.metrics.ranking import Values
 from talkrec.metrics.uncertainty import jackknife_groups
 from talkrec.text.templates import SLOT, tokens_of
@@ -17,8 +19,9 @@ METRICS = (
     *("perplexity", "bleu"),
     *(f"distinct-{n}/{unit}" for unit in ("reply", "ngram") for n in ORDERS),
     *("item_ratio", "repetition_rate", "length"),
+    *grounding.METRICS,
 )
-LOWER_IS_BETTER = frozenset({"perplexity", "repetition_rate"})
+LOWER_IS_BETTER = frozenset({"perplexity", "gate_free_perplexity", "repetition_rate"})
 
 Tokens = tuple[str, ...]
 
@@ -31,6 +34,9 @@ class Replies(NamedTuple):
     references: Sequence[str] | None = None
     losses: tuple[Values, NDArray[np.int64]] | None = None
     """The true reply's negative log probability, and its number of tokens."""
+    ratios: grounding.Ratios | None = None
+    """Of a model that replies from facts. Its templates are whole replies."""
+    facts: Sequence[Sequence[Triple]] | None = None
 
 
 class Tally(NamedTuple):
@@ -40,16 +46,20 @@ class Tally(NamedTuple):
     ngrams: dict[int, set[Tokens]]
 
 
-def reply_figures(replies: Replies) -> dict[str, Values]:
+def reply_figures(replies: Replies, only: NDArray[np.int64] | None = None) -> dict[str, Values]:
     """Each metric on all the replies, and then without each group of conversations in turn."""
-    tallies = [_tally(replies, turns) for turns in jackknife_groups(replies.conversations)]
+    turns = np.arange(len(replies.templates)) if only is None else only
+    tallies = [
+        _tally(replies, turns[own]) for own in jackknife_groups(replies.conversations[turns])
+    ]
     subsets = [tallies, *([own for own in tallies if own is not out] for out in tallies)]
     rows = [_figures(subset) for subset in subsets if subset]
-    return {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    names = [name for name in rows[0] if not (replies.ratios and name == "item_ratio")]
+    return {name: np.array([row[name] for row in rows]) for name in names}
 
 
 def _tally(replies: Replies, turns: NDArray[np.int64]) -> Tally:
-    said = [_tokens(replies.templates[turn]) for turn in turns]
+    said = [tokens_in(replies.templates[turn]) for turn in turns]
     ngrams = {n: [gram for tokens in said for gram in _ngrams(tokens, n)] for n in ORDERS}
     counts: dict[str, Any] = {
         "replies": len(said),
@@ -59,13 +69,15 @@ def _tally(replies: Replies, turns: NDArray[np.int64]) -> Tally:
         **{f"{n}-grams": len(own) for n, own in ngrams.items()},
     }
     if replies.references is not None:
-        references = [" ".join(_tokens(replies.references[turn])) for turn in turns]
+        references = [" ".join(tokens_in(replies.references[turn])) for turn in turns]
         bleu = BLEU(tokenize="none", force=True).corpus_score(
             list(map(" ".join, said)), [references]
         )
         counts["bleu"] = np.array([*bleu.counts, *bleu.totals, bleu.sys_len, bleu.ref_len])
     if replies.losses is not None:
         counts["loss"], counts["true_tokens"] = (own[turns].sum() for own in replies.losses)
+    for name, parts in (replies.ratios or {}).items():
+        counts[name] = np.array([own[turns].sum() for own in parts])
     return Tally(counts, {n: set(own) for n, own in ngrams.items()})
 
 
@@ -79,6 +91,9 @@ def _figures(tallies: Sequence[Tally]) -> dict[str, float]:
         *ngrams, length, true_length = total["bleu"].tolist()
         bleu = BLEU.compute_bleu(ngrams[:4], ngrams[4:], length, true_length, smooth_method="exp")
         figures["bleu"] = bleu.score
+    for name in filter(total.__contains__, grounding.METRICS):
+        ratio = total[name][0] / (total[name][1] or 1)
+        figures[name] = math.exp(ratio) if name.endswith("perplexity") else ratio
     return {
         **figures,
         **{f"distinct-{n}/reply": distinct[n] / total["replies"] for n in ORDERS},
@@ -89,7 +104,7 @@ def _figures(tallies: Sequence[Tally]) -> dict[str, float]:
     }
 
 
-def _tokens(template: str) -> Tokens:
+def tokens_in(template: str) -> Tokens:
     return tuple(token.lower() for token in tokens_of(template) if token != "\n")
 
 

@@ -22,6 +22,16 @@ BUILT_IN = {
     "pcr": "talkrec.models.pcr:PCR",
     "unicrs": "talkrec.models.unicrs.model:UniCRS",
     "lm": "talkrec.models.lm.model:LanguageModel",
+    "dual-lstm": "talkrec.models.grounded.tri_lstm:DualLSTM",
+    "tri-lstm": "talkrec.models.grounded.tri_lstm:TriLSTM",
+    "seq2seq": "talkrec.models.grounded.seq2seq:Seq2Seq",
+    "hred": "talkrec.models.grounded.seq2seq:HRED",
+    "memnet": "talkrec.models.grounded.ccm:MemNet",
+    "copynet": "talkrec.models.grounded.ccm:CopyNet",
+    "gends": "talkrec.models.grounded.gends:GenDS",
+    "ccm": "talkrec.models.grounded.ccm:CCM",
+    "nkd": "talkrec.models.grounded.nkd:NKD",
+    "mem2seq": "talkrec.models.grounded.mem2seq:Mem2Seq",
 }
 
 

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from talkrec.data.context import Context, LinkedConversation, Turn
 from talkrec.data.graph import Graph, Triple
 from talkrec.data.ratings import Ratings
+from talkrec.errors import TalkrecError
 from talkrec.metrics.ranking import top_positions
 from talkrec.models.stages import Runner, State
 from talkrec.options import Options
@@ -107,6 +108,50 @@ class Writer(ABC):
     ) -> tuple[NDArray[np.float64], NDArray[np.int64]] | None:
         """Each true reply's negative log probability and its tokens, if the model can tell."""
         return None
+
+
+class Response(NamedTuple):
+    text: str
+    facts: tuple[Triple, ...] = ()
+    """Those that it used."""
+    score: float = 1.0
+
+
+class Losses(NamedTuple):
+    """Each true reply's negative log probability."""
+
+    true: NDArray[np.float64]
+    gate_free: NDArray[np.float64]
+    """With each token scored within its own branch, word or copy, as CCM's code has it."""
+    tokens: NDArray[np.int64]
+
+
+class Responder(Model):
+    """A model that replies from facts. It names things itself, and needs no catalogue."""
+
+    tasks = ("reply",)
+
+    @property
+    def reads_facts(self) -> bool:
+        return True
+
+    @abstractmethod
+    def respond(
+        self, contexts: Sequence[Context], allowed: Sequence[Allowed | None]
+    ) -> list[list[Response]]:
+        """Each context's replies, best first. It reads no fact that leads to a barred item."""
+
+    def losses(self, contexts: Sequence[Context], replies: Sequence[Turn]) -> Losses | None:
+        return None
+
+    def rank(
+        self, contexts: Sequence[Context], top: int, allowed: Sequence[Allowed]
+    ) -> list[Ranking]:
+        raise TalkrecError("This model replies from facts, and ranks no items. Ask it for a reply.")
+
+
+class Selector(Responder):
+    """Its replies are the context's `candidates`."""
 
 
 class Scorer(Model):

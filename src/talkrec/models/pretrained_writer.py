@@ -24,6 +24,7 @@ from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of
 from talkrec.text.subwords import ReplyTokens, Subwords, Tokens
 from talkrec.text.templates import (
+    ITEM,
     PADDING,
     SLOT,
     START,
@@ -163,15 +164,10 @@ class PretrainedWriter(Model, Writer):
         self.reply_tokens = ReplyTokens(self.subwords, state["usable"])
 
     def write(self, contexts: Sequence[Context]) -> list[str]:
-        templates = self._fit_ones(contexts, self.config, range(1), needs_slot=False)
-        return self._drawn_again(contexts, templates, needs_slot=False)
+        return self._with_redraws(contexts, needs_slot=False)
 
     def write_offers(self, contexts: Sequence[Context]) -> list[str]:
-        """Samples are drawn side by side at once, as a second round would keep the user waiting."""
-        templates = [""] * len(contexts)
-        if self.config.decoding != "sampling":
-            templates = self._fit_ones(contexts, self.config, range(1), needs_slot=True)
-        return self._drawn_again(contexts, templates, needs_slot=True)
+        return self._with_redraws(contexts, needs_slot=True)
 
     @torch.inference_mode()
     def losses(
@@ -189,10 +185,11 @@ class PretrainedWriter(Model, Writer):
         draws: Sequence[int],
         most_tokens: int,
         place: Place = unmoved,
+        wanted: int | None = None,
     ) -> list[list[Tokens]]:
         """Each context's draws. They share the work of reading it."""
         output_layer = self.writer.output_layer()
-        rules = place(self._rules._replace(max_tokens=most_tokens))
+        rules = place(self._rules._replace(max_tokens=most_tokens, wanted=wanted))
 
         def step(numbers: Tensor, state: Any) -> tuple[Tensor, Any]:
             is_real = torch.ones_like(numbers[:, None], dtype=torch.bool)
@@ -213,12 +210,11 @@ class PretrainedWriter(Model, Writer):
     def _rules(self) -> Rules:
         return rules_for(list(self.reply_tokens.spellings()), self.config.reply_tokens)
 
-    def _drawn_again(
-        self, contexts: Sequence[Context], templates: list[str], *, needs_slot: bool
-    ) -> list[str]:
+    def _with_redraws(self, contexts: Sequence[Context], *, needs_slot: bool) -> list[str]:
+        templates = self._fit_ones(contexts, self.config, range(1), needs_slot=needs_slot)
         lacking = [own for own, template in zip(contexts, templates, strict=True) if not template]
         sampling = self.config.model_copy(update={"decoding": "sampling"})
-        draws = range(1, DRAWS_AGAIN + 1 + needs_slot)
+        draws = range(1, DRAWS_AGAIN + 1)
         again = iter(self._fit_ones(lacking, sampling, draws, needs_slot=needs_slot))
         return [template or next(again) for template in templates]
 
@@ -235,7 +231,8 @@ class PretrainedWriter(Model, Writer):
 
         if not contexts:
             return []
-        replies = self.decoded(contexts, options, draws, self.config.reply_tokens)
+        wanted = ITEM if needs_slot else None
+        replies = self.decoded(contexts, options, draws, self.config.reply_tokens, wanted=wanted)
         return [next(filter(is_fit, map(self.reply_tokens.template, own)), "") for own in replies]
 
     def _alike(

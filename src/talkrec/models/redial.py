@@ -19,7 +19,7 @@ from talkrec.models.redial_sentiment import MAX_TURNS, NOT_SAID, YES, Sentiment,
 from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
 from talkrec.models.stages import GradientStage, Runner, State, nest, part, without
 from talkrec.nn.bags import Bags
-from talkrec.nn.recurrent import BiGRU, final_states
+from talkrec.nn.recurrent import BiEncoder, final_states
 from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.text.templates import ASSISTANT, ITEM, USER, Vocabulary
@@ -72,7 +72,7 @@ class SwitchingDecoder(ReplyNetwork):
     def __init__(self, num_tokens: int, dim: int) -> None:
         super().__init__()
         self.embeddings = nn.Parameter(torch.randn(num_tokens, dim) * 0.3)
-        self.utterance, self.conversation = BiGRU(dim, dim), nn.GRU(2 * dim, dim)
+        self.utterance, self.conversation = BiEncoder("gru", dim, dim), nn.GRU(2 * dim, dim)
         self.decoder = nn.GRU(dim, dim, batch_first=True)
         self.switch, self.words = nn.Linear(2 * dim, 1), nn.Linear(dim, num_tokens)
 

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from talkrec.data.context import Context, LinkedConversation, Turn, Turns
 from talkrec.nn.bags import Bags
-from talkrec.nn.recurrent import BiGRU
+from talkrec.nn.recurrent import BiEncoder
 from talkrec.text.templates import ASSISTANT, ITEM, START, USER, Vocabulary
 
 NO, YES, NOT_SAID = range(3)
@@ -48,7 +48,7 @@ class SentimentNetwork(nn.Module):
         super().__init__()
         self.embeddings = nn.Parameter(torch.randn(num_tokens, dim) * 0.3)
         self.utterance, self.conversation = (
-            BiGRU(dim, dim),
+            BiEncoder("gru", dim, dim),
             nn.GRU(2 * dim + 1, dim, batch_first=True),
         )
         self.heads = nn.Linear(dim, 6)

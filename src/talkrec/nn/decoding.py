@@ -12,6 +12,9 @@ from torch import Tensor
 
 from talkrec.options import Options
 
+FAVOUR = 3.0
+"""What a wanted token gains in log probability, after the first step."""
+
 Step = Callable[[Tensor, Any], tuple[Tensor, Any]]
 """From each reply's last token and its state, the next token's logits and the new state.
 
@@ -39,6 +42,9 @@ class Rules(NamedTuple):
     """[vocabulary]"""
     may_open: Tensor
     """[vocabulary]: the tokens that can start a reply, which keeps it from being empty."""
+    may_repeat: bool = False
+    wanted: int | None = None
+    """Until this token has been said, it is favoured, and the reply cannot end."""
 
 
 class Hypothesis(NamedTuple):
@@ -100,8 +106,12 @@ def _likeliest(
 ) -> list[list[tuple[float, int]]]:
     """For each hypothesis, its best `count` permitted tokens, each after its log probability."""
     is_banned = rules.is_banned if live[0].tokens else rules.is_banned | ~rules.may_open
-    blocked = [set(repeats(own.tokens)) for own in live]
+    blocked = [set(() if rules.may_repeat else repeats(own.tokens)) for own in live]
     scores = logits.log_softmax(1).masked_fill_(is_banned, -torch.inf)
+    if rules.wanted is not None:
+        lacking = [row for row, own in enumerate(live) if rules.wanted not in own.tokens]
+        scores[lacking, rules.wanted] += FAVOUR * bool(live[0].tokens)
+        scores[lacking, rules.end] = -torch.inf
     best = scores.topk(min(count + max(map(len, blocked)), scores.shape[1]))
     return [
         [pair for pair in zip(*row, strict=True) if pair[1] not in own and pair[0] > -math.inf][

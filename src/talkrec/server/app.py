@@ -35,9 +35,12 @@ THREADS = 2
 log = logging.getLogger(__name__)
 
 
-def create_app(folder: Path, db: str | None = None, settings: Settings | None = None) -> FastAPI:
+def create_app(
+    folder: Path, db: str | None = None, settings: Settings | None = None, **files: Path | None
+) -> FastAPI:
+    """`files` are the `facts` and `replies` that the model is loaded with."""
     settings = settings or Settings()
-    service = Service(LiveModel(folder), Store(db or default_database(folder)), settings)
+    service = Service(LiveModel(folder, **files), Store(db or default_database(folder)), settings)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -93,14 +96,16 @@ def create_app(folder: Path, db: str | None = None, settings: Settings | None = 
     return app
 
 
-def serve(folder: Path, db: str | None, port: int, settings: Settings) -> None:
+def serve(
+    folder: Path, db: str | None, port: int, settings: Settings, **files: Path | None
+) -> None:
     is_six = ":" in settings.address
     try:
         family = socket.AF_INET6 if is_six else socket.AF_INET
         listener = socket.create_server((settings.address, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise TalkrecError(f"Cannot listen on {settings.address} port {port}: {error}") from error
-    app = create_app(folder, db, settings)
+    app = create_app(folder, db, settings, **files)
     gc.collect()
     gc.freeze()
     gc.set_threshold(20_000, 20, 20)

@@ -39,6 +39,8 @@ def turn_of(recommender: Recommender, reply: Reply, understood: list[Understood]
         move=reply.move,
         items=[offer_card(recommender, vars(item)) for item in reply.items],
         options=reply.options,
+        facts=reply.facts,
+        candidates=reply.candidates,
         understood=understood,
     )
 

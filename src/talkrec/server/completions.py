@@ -65,24 +65,25 @@ def complete(body: CompletionRequest, service: Shared, caller: Who) -> Response:
         "model": "talkrec",
     }
     items = [offer_card(recommender, vars(item)).model_dump() for item in reply.items]
+    data = {"items": items, "facts": reply.facts}
     if body.stream:
         with_usage = body.stream_options and body.stream_options.include_usage
-        chunks = _chunks(reply.text, items, usage if with_usage else None)
+        chunks = _chunks(reply.text, data, usage if with_usage else None)
         events = [json.dumps(head | {"object": "chat.completion.chunk"} | own) for own in chunks]
         # The reply is whole before its first word is sent, so the events leave in one write.
         stream = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
         return Response(stream, media_type="text/event-stream")
     message = {"role": "assistant", "content": reply.text, "refusal": None}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": "stop"}
-    whole = {"object": "chat.completion", "choices": [choice], "usage": usage, "items": items}
+    whole = {"object": "chat.completion", "choices": [choice], "usage": usage, **data}
     return Response(json.dumps(head | whole), media_type="application/json")
 
 
-def _chunks(text: str, items: list[dict[str, Any]], usage: object) -> Iterator[dict[str, Any]]:
+def _chunks(text: str, data: dict[str, Any], usage: object) -> Iterator[dict[str, Any]]:
     deltas = [{"role": "assistant", "content": ""}, *({"content": p} for p in PIECE.findall(text))]
     for delta in deltas:
         yield {"choices": [{"index": 0, "delta": delta, "finish_reason": None}]}
-    yield {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], "items": items}
+    yield {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}], **data}
     if usage:
         yield {"choices": [], "usage": usage}
 

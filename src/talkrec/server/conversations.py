@@ -60,7 +60,7 @@ def say(id: str, body: shapes.NewMessage, service: Shared, caller: Who) -> shape
     """The message and its reply are stored before the reply is sent."""
     service.access.count_turn(caller)
     chat = service.chat(id, caller)
-    reply = chat.say(body.content)
+    reply = chat.say(body.content, body.facts)
     service.metrics.turns.labels(reply.move).inc()
     return turn_of(chat.recommender, reply, chat.understood)
 

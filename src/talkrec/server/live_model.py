@@ -1,6 +1,7 @@
-"""Holds the model that is being served, and swaps it when its folder changes."""
+"""Holds the model that is being served, and swaps it when its folder or its files change."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -18,14 +19,21 @@ class Served:
     def __init__(self, recommender: Recommender) -> None:
         self.recommender = recommender
         self.search = TitleSearch(recommender.catalog, recommender.linker)
-        recommender.reply("something good")  # the first turn builds tables that later ones reuse
+        # The first turn builds tables that later ones reuse.
+        opening = [{"role": "user", "content": "something good"}]
+        recommender.reply(
+            {"messages": opening, "candidates": recommender.standing.candidates or ["Yes."]}
+        )
 
 
 class LiveModel:
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(
+        self, folder: Path, facts: Path | None = None, replies: Path | None = None
+    ) -> None:
+        self._folder, self._files = folder, list(filter(None, (facts, replies)))
+        self._load = partial(load, folder, facts=facts, replies=replies)
         self._stamp = self._read_stamp()
-        self.served = Served(load(folder))
+        self.served = Served(self._load())
 
     def watch(self, stop: Event) -> None:
         while not stop.wait(POLL_SECONDS):
@@ -37,7 +45,7 @@ class LiveModel:
         if stamp in (None, self._stamp):
             return
         try:
-            self.served = Served(load(self._folder))
+            self.served = Served(self._load())
             log.info("Now serving the changed model in %s.", self._folder)
         except (TalkrecError, OSError) as error:
             log.error("Still serving the earlier model. %s", error)
@@ -46,8 +54,8 @@ class LiveModel:
     def _read_stamp(self) -> tuple[object, ...] | None:
         """Of every file, so that a copy which is still under way is tried again when it ends."""
         try:
-            stats = [(path.name, path.stat()) for path in sorted(self._folder.iterdir())]
+            paths = [p for p in sorted(self._folder.iterdir()) if p.name in (MANIFEST, *FILES)]
+            stats = [(path.name, path.stat()) for path in paths + self._files]
         except OSError:
             return None
-        own = [(n, s.st_ino, s.st_mtime_ns, s.st_size) for n, s in stats if n in (MANIFEST, *FILES)]
-        return tuple(own)
+        return tuple((name, own.st_ino, own.st_mtime_ns, own.st_size) for name, own in stats)

@@ -5,11 +5,12 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from talkrec.assistant.chat import MAX_ENTRIES, MAX_MESSAGE_LENGTH, Feedback
-from talkrec.assistant.dialogue import Move, Source, Understood
+from talkrec.assistant.dialogue import Candidate, Move, Source, Understood
 from talkrec.assistant.memory import Kept
 from talkrec.assistant.picker import MAX_TOP
 from talkrec.assistant.store import MAX_KEY_LENGTH, MAX_USER_LENGTH
-from talkrec.data.chat_records import MessageRecord
+from talkrec.data.chat_records import Candidates, Facts, MessageRecord
+from talkrec.data.graph import Triple
 
 User = Annotated[str, Field(min_length=1, max_length=MAX_USER_LENGTH, coerce_numbers_to_str=True)]
 Key = Annotated[str, Field(min_length=1, max_length=MAX_KEY_LENGTH, coerce_numbers_to_str=True)]
@@ -19,10 +20,12 @@ EXAMPLE: dict[str, Any] = {
 
 
 class Transcript(BaseModel):
-    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]})
+    model_config = ConfigDict(json_schema_extra={"examples": [EXAMPLE]}, coerce_numbers_to_str=True)
 
     messages: list[MessageRecord] = Field(max_length=MAX_ENTRIES)
     user: User | None = Field(None, description="Whose memory to use. Nothing is added to it.")
+    facts: Facts = Field([], description="Triples, for a model that replies from facts.")
+    candidates: Candidates = Field([], description="For a model that ranks replies.")
 
 
 class RecommendRequest(Transcript):
@@ -33,8 +36,9 @@ class NewConversation(BaseModel, extra="forbid"):
     user: User | None = None
 
 
-class NewMessage(BaseModel):
+class NewMessage(BaseModel, coerce_numbers_to_str=True):
     content: str = Field(min_length=1, max_length=MAX_MESSAGE_LENGTH)
+    facts: Facts = Field([], description="Triples that hold from this message on.")
 
 
 class NewFeedback(BaseModel):
@@ -82,6 +86,8 @@ class Turn(Understanding):
     move: Move
     items: list[Offer]
     options: list[str]
+    facts: list[Triple] = Field(description="Those that a model which replies from facts used.")
+    candidates: list[Candidate] = Field(description="Best first, from a model that ranks replies.")
 
 
 class StoredMessage(BaseModel):
@@ -90,6 +96,8 @@ class StoredMessage(BaseModel):
     mentions: list[dict[str, Any]] = []
     items: list[Offer] = []
     options: list[str] = []
+    facts: list[Triple] = []
+    used_facts: list[Triple] = []
 
 
 class Heading(BaseModel):

@@ -55,7 +55,9 @@ def situation_in(
     # One request can hold a whole conversation's work, so it is not for anonymous callers.
     caller.require_back_end()
     recommender = service.model.served.recommender
-    conversation = recommender.conversation(body.messages)
+    conversation = recommender.conversation(
+        {"messages": body.messages, "facts": body.facts, "candidates": body.candidates}
+    )
     for message in conversation.messages:
         if message.role == "user":
             check_length(message.content)

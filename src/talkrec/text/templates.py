@@ -18,7 +18,7 @@ PADDING, START, END, UNKNOWN, USER, ASSISTANT, ITEM = range(len(SPECIAL))
 _LETTERS = rf"[[\p{{L}}\p{{M}}\p{{N}}]--[{UNSPACED}]]+"
 TOKEN = regex.compile(
     r"\[ITEM\]|(?:https?://|www\.|[\w.+-]{1,64}@)[\w./?=&%#~+-]*[\w/]|"  # an address stays whole
-    rf"\d+(?:[.,:]\d+)+|(?<=\])'s\b|{_LETTERS}(?:['-]{_LETTERS})*|[:;]-?[()]|\n"
+    rf"\d+(?:[.,:]\d+)+|(?:^|(?<=\]))'s\b|{_LETTERS}(?:['_-]{_LETTERS})*|[:;]-?[()]|\n"
     rf"|{MASK}+|\.+|!+|\?+|\S",
     regex.V1,
 )
@@ -40,7 +40,7 @@ def tokens_of(template: str) -> list[str]:
     return TOKEN.findall(template.strip().replace("’", "'"))
 
 
-def text_of(tokens: Sequence[str]) -> str:
+def text_of(tokens: Sequence[str], *, capitals: bool = True) -> str:
     """Joins tokens as people write: marks touch their words, and sentences start in capitals."""
     text, previous, is_quoting = "", "\n", False
     for token in tokens:
@@ -50,7 +50,8 @@ def text_of(tokens: Sequence[str]) -> str:
         )
         is_quoting ^= token == '"'
         starts_sentence = (
-            SENTENCE_END.fullmatch(previous)
+            capitals
+            and SENTENCE_END.fullmatch(previous)
             and token.islower()
             and token.replace("'", "").isalpha()
         )
@@ -59,12 +60,12 @@ def text_of(tokens: Sequence[str]) -> str:
     return text.strip()
 
 
-def finished_text(tokens: Sequence[str], *, has_end: bool) -> str:
+def finished_text(tokens: Sequence[str], *, has_end: bool, capitals: bool = True) -> str:
     """A reply with no end loses its unfinished sentence, if it can do without it."""
     ends = [n for n, token in enumerate(tokens, start=1) if SENTENCE_END.fullmatch(token)]
     if not has_end and ends and (SLOT in tokens[: ends[-1]] or SLOT not in tokens):
         tokens = tokens[: ends[-1]]
-    return text_of(tokens)
+    return text_of(tokens, capitals=capitals)
 
 
 def _tokens_in(turn: Turn) -> list[str]:
@@ -91,7 +92,7 @@ class Vocabulary:
         """The commonest tokens among those that more than one person used."""
         tokens_in = cache(_tokens_in)
         kept = shared_tokens(conversations, tokens_in)[:size]
-        usual = _usual_spellings(tokens_in(turn) for chat in conversations for turn in chat.turns)
+        usual = usual_spellings(tokens_in(turn) for chat in conversations for turn in chat.turns)
         return cls([*SPECIAL, *(usual.get(token, token) for token in kept)])
 
     def __len__(self) -> int:
@@ -105,7 +106,7 @@ class Vocabulary:
         return finished_text(tokens, has_end=END in numbers)
 
 
-def _usual_spellings(turns: Iterable[list[str]]) -> dict[str, str]:
+def usual_spellings(turns: Iterable[list[str]]) -> dict[str, str]:
     """Counted within sentences, where a capital means something."""
     pairs = Counter(pair for tokens in turns for pair in pairwise(tokens))
     counts: Counter[str] = Counter()

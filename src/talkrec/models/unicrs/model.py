@@ -1,8 +1,8 @@
 """UniCRS's three stages, and its two tasks."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, lru_cache, partial
 from typing import ClassVar
 
 import numpy as np
@@ -114,7 +114,12 @@ class UniCRS(PretrainedWriter, NeuralScorer):
         sheets = list(map(self.reader.for_recommending, contexts))
         if not self.config.templates:
             return sheets
-        return list(map(Sheet.followed_by, sheets, self._templates(contexts)))
+        return list(map(Sheet.followed_by, sheets, self._latest_templates(tuple(contexts))))
+
+    @cached_property
+    def _latest_templates(self) -> Callable[[tuple[Context, ...]], list[Tokens]]:
+        """A chat turn ranks again if too few items suit the user's leanings."""
+        return lru_cache(1)(self._templates)
 
     def prompt(self, contexts: Sequence[Context]) -> Reading:
         return self.reader.reading(list(map(self.reader.for_replying, contexts)))

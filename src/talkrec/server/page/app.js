@@ -64,7 +64,7 @@ function say(content) {
       if (!conversation) showConversation(await call("POST", "v1/conversations"));
       show(bubble);
       const turn = await call("POST", `${conversation}/messages`, { content });
-      showReply({ ...turn, content: turn.reply });
+      showReply({ ...turn, content: turn.reply, used_facts: turn.facts });
       showUnderstood(turn);
     } catch (error) {
       bubble.remove();

@@ -16,7 +16,8 @@ export function userMessage(text) {
 }
 
 // The numbered lines of an offer are drawn as cards.
-export function assistantMessage({ content, items, options }, { onFeedback, onOption }) {
+export function assistantMessage(message, { onFeedback, onOption }) {
+  const { content, items, options, used_facts: facts } = message;
   const lines = content.split("\n");
   const first = items.length ? lines.findIndex((line) => line.startsWith("1. ")) : -1;
   const before = first < 0 ? content : lines.slice(0, first).join("\n");
@@ -28,6 +29,7 @@ export function assistantMessage({ content, items, options }, { onFeedback, onOp
     "div",
     { className: "turn" },
     bubble(before),
+    ...facts.map((fact) => element("p", { className: "fact" }, fact.join(" · "))),
     cards.length && element("ol", { className: "cards" }, ...cards),
     bubble(after),
     buttons.length && element("div", { className: "options" }, ...buttons),

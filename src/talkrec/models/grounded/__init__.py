@@ -1,0 +1,1 @@
+"""Models that reply from facts, and rank no items."""
