@@ -37,9 +37,12 @@ def test_a_model_folder_of_format_1(name):
         ("kgsf", "Try “The Silent Ledger”."),
         ("pcr", "Try “The Distant Ledger”."),
         ("redial", "Try “The Hollow Ledger”."),
+        ("unicrs", "Try “The Hollow Ledger”."),
+        ("lm", "You “The Amber Lantern”."),
     ],
 )
-def test_a_folder_of_format_1_that_writes_replies(name, text):
+def test_a_folder_of_format_1_that_writes_replies(name, text, monkeypatch):
+    monkeypatch.setenv("TALKREC_BACKBONES", str(FIRST / "backbones"))
     recommender = talkrec.load(FIRST / f"{name}-replies", decoding={"decoding": "greedy"})
     assert recommender.reply("I loved the amber ledger, it was so puzzling").text == text
 

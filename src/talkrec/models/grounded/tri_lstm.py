@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -36,8 +36,8 @@ class SelectorConfig(GroundedConfig):
     """The most assertions that are read for a message."""
     cues: Literal[False] = False
     """Not used: assertions are read as words."""
-    turns: PositiveInt | None = 150_000
-    learning_rate: PositiveFloat = 3e-3
+    epochs: PositiveInt = 8
+    turns: PositiveInt | None = 60_000
 
 
 class Encoded(NamedTuple):

@@ -1,6 +1,6 @@
 """One model for BERT, GPT-2, DialoGPT and BART. Each task fine-tunes a copy of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from copy import deepcopy
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
@@ -116,9 +116,13 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
     def stage(
         self, name: str, network: nn.Module, batch: Batch, examples: Indices, epochs: int
     ) -> GradientStage:
+        groups: list[dict[str, Any]] = [
+            {"params": self.network.backbone.parameters()},
+            {"params": self.network.items.parameters(), "lr": self.config.head_learning_rate},
+        ]
         return replace(
             super().stage(name, network, batch, examples, epochs),
-            optimizer=self._optimizer,
+            optimizer=lambda _: adam_w(groups, self.config.learning_rate),
             decay=True,
             warm_up=self.config.warm_up,
             bfloat16=self.config.bfloat16,
@@ -178,10 +182,3 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
     def _use_writer(self, slot: Tensor) -> None:
         network, table = deepcopy(self._backbone.network), ReplyTable(self.reply_tokens, slot)
         self.writer = WRITERS[self._backbone.kind](network, table).eval()
-
-    def _optimizer(self, weights: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
-        groups: list[dict[str, Any]] = [
-            {"params": self.network.backbone.parameters()},
-            {"params": self.network.items.parameters(), "lr": self.config.head_learning_rate},
-        ]
-        return adam_w(groups, self.config.learning_rate)
