@@ -9,7 +9,7 @@ from talkrec.cli.main import app
 from talkrec.models import model_class, model_names
 from talkrec.models.base import Responder, Response
 from talkrec.server.app import create_app
-from talkrec.testing.help_desk import write_help_desk
+from talkrec.testing.help_desk import facts_about, write_help_desk
 from talkrec.testing.responder_contract import CANDIDATES, FACTS, ResponderContract, asked
 
 SMALL = {"dim": 32, "epochs": 3, "learning_rate": 0.02, "dropout": 0}
@@ -79,6 +79,13 @@ def test_a_file_of_facts_at_the_command_line(desk):
     assert answer["facts"] == [["Shop No 2917", "owner", "Owner 2917"]]
     said = run("chat", *given, text="where is shop no 4?\n")
     assert said == "It is on 4 Mill Lane.\n  [Shop No 4 | street | 4 Mill Lane]\n\n"
+
+
+def test_a_table_that_fits_the_memory_but_is_far_larger_than_any_in_training(desk):
+    facts = facts_about({f"Shop No {n}": (f"{n} Mill Lane", f"Owner {n}") for n in range(120)})
+    model = talkrec.load(desk / "mem2seq")
+    assert model.reply(asked("Where is Shop No 77?", facts)).text == "It is on 77 Mill Lane."
+    assert model.reply(asked("Who runs Shop No 3?", facts)).text == "Ask for Owner 3 there."
 
 
 def test_approved_replies_are_ranked(desk):

@@ -15,7 +15,8 @@ REPLY_COLUMNS = ("reply", "replies", "response", "answer", "text", "content")
 def read_facts(path: Path) -> tuple[Triple, ...]:
     """Rows of `head,relation,tail`; or a row for each name, with a column for each relation."""
     table = read_table(path, {*NAME_COLUMNS, *(name for own in TRIPLE_COLUMNS for name in own)})
-    if sum(table.find(names) is not None for names in TRIPLE_COLUMNS) > 1:
+    head_column, relation_column, tail_column = map(table.find, TRIPLE_COLUMNS)
+    if relation_column and (head_column or tail_column):
         facts = triples_in(table)
     elif len(table.columns) < 2:
         raise TalkrecError(

@@ -18,7 +18,7 @@ NAME = "<name>"
 """The relation of a head to itself, by which its name can be copied."""
 BACKWARDS = "~"
 MAX_CONCEPT_TOKENS = 5
-NODES_READ, TURNS_READ, TABLES_KEPT = 16, 16, 64
+NODES_READ, TURNS_READ, TABLES_KEPT = 16, 16, 8
 MAX_HEADS = 1000
 INCOMING_SHARE = 0.25
 FADING = 0.7

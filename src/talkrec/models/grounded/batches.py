@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from talkrec.models.grounded.config import GroundedConfig
+from talkrec.models.grounded.config import EmbeddingConfig, GroundedConfig
 from talkrec.models.grounded.scenes import Numbering, Scene, Symbols
 from talkrec.nn.bags import Bags
 from talkrec.text.phrases import NAMES_KEPT
@@ -29,6 +29,9 @@ class Sheet(NamedTuple):
     facts: NDArray[np.int32]
     """[facts, 9]: see `Batch`."""
     reply: NDArray[np.int32]
+
+    def without_cues(self) -> "Sheet":
+        return self._replace(facts=np.pad(self.facts[:, :-CUE_KINDS], ((0, 0), (0, CUE_KINDS))))
 
 
 class Batch(NamedTuple):
@@ -76,7 +79,7 @@ def sheet_of(scene: Scene, numbers: Numbering, config: GroundedConfig) -> Sheet:
     for place, (turn, own) in enumerate(zip(scene.turns, scene.said, strict=True)):
         speaker, ago = USER if turn.role == "user" else ASSISTANT, len(scene.turns) - 1 - place
         said += [(token, speaker, ago) for token in (speaker, *map(numbers.__getitem__, own.keys))]
-        cue_of.update(dict.fromkeys(own.keys if config.cues else (), min(ago + 1, CUE_STEPS)))
+        cue_of.update(dict.fromkeys(own.keys, min(ago + 1, CUE_STEPS)))
     row_cues: dict[str, int] = {}
     for fact in scene.facts:
         if fact.target in cue_of and fact.target != fact.source:
@@ -131,7 +134,7 @@ class SymbolVectors(nn.Module):
         return self.dropout(F.embedding(known(numbers, len(self.table)), self.table))
 
 
-def word_vectors(config: GroundedConfig, symbols: Symbols) -> SymbolVectors:
+def word_vectors(config: EmbeddingConfig, symbols: Symbols) -> SymbolVectors:
     return SymbolVectors(len(symbols), config.word_dim, config.dropout)
 
 

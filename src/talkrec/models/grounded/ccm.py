@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 from talkrec.data.graph import Triple
 from talkrec.models.grounded.batches import Batch, Cues, Sheet, SymbolVectors, known
-from talkrec.models.grounded.config import Layers, Size, SpeakerConfig
+from talkrec.models.grounded.config import Layers, RecurrentConfig, Size
 from talkrec.models.grounded.scenes import Symbols
 from talkrec.models.grounded.seq2seq import Seq2Seq, attention_dim
 from talkrec.models.grounded.speaker import Outlook, Speaker, no_cells
@@ -25,7 +25,7 @@ from talkrec.nn.recurrent import Recurrent
 TRANSE_BATCH, TRANSE_RATE, MAX_TRANSE_TRIPLES = 4096, 0.02, 3_000_000
 
 
-class TripleConfig(SpeakerConfig):
+class TripleConfig(RecurrentConfig):
     layers: Layers = 1
     """GRU layers in the encoder, and in the decoder."""
     entity_dim: Size = 48

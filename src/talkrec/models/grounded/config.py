@@ -28,12 +28,8 @@ class GroundedConfig(Options):
     """The longest reply. Longer ones in the chats keep their beginning."""
     facts: Size = 64
     """The most facts that are read for a reply."""
-    cues: bool = True
-    """Marks each fact with how long ago its parts were said, which holds for unknown names too."""
     dim: Size = 256
     """Width of the recurrent layers."""
-    word_dim: Size = 128
-    """Width of the word vectors."""
     dropout: Share = 0.2
     """Of the word vectors, and of what the next word is chosen from."""
     epochs: PositiveInt = 20
@@ -50,9 +46,20 @@ class GroundedConfig(Options):
     """The largest gradient norm of a reply's summed loss."""
 
 
+class EmbeddingConfig(GroundedConfig):
+    word_dim: Size = 128
+    """Width of the word vectors."""
+
+
 class SpeakerConfig(DecodingOptions, GroundedConfig):
     decoding: Decoding = "greedy"
+    cues: bool = True
+    """Marks each fact with how long ago its parts were said, which holds for unknown names too."""
     repeats: bool = False
     """Lets a reply say a token twice in a row, or a run of three tokens again."""
     stop_on: StopOn = "loss"
     """The validation score: the true tokens' mean log probability, or the share that rank first."""
+
+
+class RecurrentConfig(SpeakerConfig, EmbeddingConfig):
+    """Of the writers that read text with recurrent layers."""

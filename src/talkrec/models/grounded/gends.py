@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from talkrec.models.grounded.batches import Batch, Cues, known, word_vectors
-from talkrec.models.grounded.config import Size, SpeakerConfig
+from talkrec.models.grounded.config import RecurrentConfig, Size
 from talkrec.models.grounded.scenes import Symbols
 from talkrec.models.grounded.seq2seq import attention_dim
 from talkrec.models.grounded.speaker import Outlook, Speaker, by_reply
@@ -20,7 +20,7 @@ from talkrec.nn.recurrent import Recurrent
 from talkrec.text.templates import PADDING
 
 
-class GenDSConfig(SpeakerConfig):
+class GenDSConfig(RecurrentConfig):
     facts: Size = 32
 
 

@@ -41,8 +41,6 @@ class Mem2SeqConfig(SpeakerConfig):
     facts: Size = 400
     dim: Size = 128
     """Width of the tables and of the GRU."""
-    word_dim: Literal[None] = None  # type: ignore[assignment]
-    """Not used: the tables are as wide as the GRU."""
     turns: PositiveInt | None = 200_000
     patience: PositiveInt = 8
     batch_size: PositiveInt = 32

@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from talkrec.data.graph import Triple
 from talkrec.models.grounded.batches import Batch, Cues, turn_states, word_vectors
-from talkrec.models.grounded.config import Size, SpeakerConfig, Words
+from talkrec.models.grounded.config import RecurrentConfig, Size, Words
 from talkrec.models.grounded.gends import said_so_far
 from talkrec.models.grounded.scenes import Symbols
 from talkrec.models.grounded.speaker import Outlook, Speaker
@@ -26,7 +26,7 @@ DIFFUSION_DIM, NEGATIVES = 24, 32
 SLOT_GAIN, KEPT_AT_FIRST = 6.0, 4.0
 
 
-class NKDConfig(SpeakerConfig):
+class NKDConfig(RecurrentConfig):
     variant: Literal["ori", "gated", "atte"] = "gated"
     """One softmax with a mask; a gate with a mask; or one softmax with learnt attenuation."""
     facts: Size = 32

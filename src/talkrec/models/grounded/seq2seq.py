@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from talkrec.models.grounded.batches import Batch, Sheet, turn_states, word_vectors
-from talkrec.models.grounded.config import Layers, Size, SpeakerConfig
+from talkrec.models.grounded.config import Layers, RecurrentConfig, Size
 from talkrec.models.grounded.scenes import Numbering, Scene, Symbols
 from talkrec.models.grounded.speaker import Outlook, Speaker, no_cells
 from talkrec.models.grounded.writer import GroundedWriter
@@ -20,7 +20,7 @@ from talkrec.text.templates import ITEM
 ATTENTION_SHRINKAGE = 4
 
 
-class Seq2SeqConfig(SpeakerConfig):
+class Seq2SeqConfig(RecurrentConfig):
     cell: Cell = "gru"
     """The kind of recurrent layer."""
     layers: Layers = 1
@@ -114,7 +114,7 @@ class Seq2Seq(GroundedWriter):
         return np.array([len(own.said) // 24 * 4096 + len(own.reply) for own in sheets])
 
 
-class HREDConfig(SpeakerConfig):
+class HREDConfig(RecurrentConfig):
     context_turns: Size = 3
     context_tokens: Size = 96
     cell: Cell = "lstm"

@@ -15,7 +15,7 @@ from talkrec.errors import TalkrecError
 from talkrec.metrics.ranking import top_positions
 from talkrec.models.base import Allowed, Response, Selector
 from talkrec.models.grounded.batches import Batch, Sheet, known, padded, word_vectors
-from talkrec.models.grounded.config import GroundedConfig, Size
+from talkrec.models.grounded.config import EmbeddingConfig, Size
 from talkrec.models.grounded.model import BATCH, GroundedModel
 from talkrec.models.grounded.scenes import Scene, Symbols
 from talkrec.models.stages import Place
@@ -27,15 +27,13 @@ from talkrec.text.templates import END, PADDING, UNKNOWN
 LISTS_KEPT, MAX_RANKED, VALIDATION_RIVALS = 8, 100, 9
 
 
-class SelectorConfig(GroundedConfig):
+class SelectorConfig(EmbeddingConfig):
     network: Literal["lstm", "memory"] = "lstm"
     """The memory network sums word vectors, and weighs assertions by the message."""
     negatives: PositiveInt = 16
     """Other replies of the batch that each true one is set against."""
     facts: Size = 48
     """The most assertions that are read for a message."""
-    cues: Literal[False] = False
-    """Not used: assertions are read as words."""
     epochs: PositiveInt = 8
     turns: PositiveInt | None = 60_000
 

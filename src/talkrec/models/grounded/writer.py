@@ -56,6 +56,10 @@ class GroundedWriter(GroundedModel):
             totals[:, numbers] = [-by_reply(own, batch) for own in self._log_chances(batch)]
         return Losses(totals[0], totals[1], np.array([len(own.reply) for own in sheets]))
 
+    def sheet(self, scene: Scene, numbers: Numbering | None = None) -> Sheet:
+        sheet = super().sheet(scene, numbers)
+        return sheet if self.config.cues else sheet.without_cues()
+
     def validate(self, sheets: Sequence[Sheet], place: Place) -> float:
         is_by_loss = self.config.stop_on == "loss"
         total = sum(
