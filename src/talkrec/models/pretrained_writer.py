@@ -147,7 +147,6 @@ class PretrainedWriter(Model, Writer):
             batch_size=min(config.reply_batch_size, len(train) // MIN_STEPS_AN_EPOCH + 1),
             decay=True,
             warm_up=config.warm_up,
-            bfloat16=config.bfloat16,
             lengths=np.array([len(self.subwords.of_context(own.context, size)) for own in train]),
             validate=partial(self._validate_replies, valid) if valid else None,
             patience=epochs,

@@ -53,6 +53,8 @@ class Runner(Protocol):
     """Runs a model's stages. After a stop, the outcomes of finished ones are replayed from disk."""
 
     seed: int
+    has_bfloat16: bool
+    """Whether the training device has it in hardware."""
     cache: Path
     """A folder for large files. It outlasts a stop, and goes when training ends."""
 

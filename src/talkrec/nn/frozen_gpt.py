@@ -3,6 +3,8 @@
 The library's own pass multiplies the padding too, and takes every token through the top layer.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, Literal, NamedTuple
 
 import torch
@@ -32,9 +34,21 @@ class FrozenGPT(nn.Module):
         super().__init__()
         self.gpt = gpt.requires_grad_(False)
         self.width: int = gpt.config.hidden_size
-        for weights in gpt.h.parameters():
-            if weights.dim() == 2:  # the same values, laid out as `linear` needs them
-                weights.data = weights.data.T.contiguous().T
+        self._matrices = [own for own in gpt.h.parameters() if own.dim() == 2]
+        for weights in self._matrices:  # the same values, laid out as `linear` needs them
+            weights.data = weights.data.T.contiguous().T
+
+    @contextmanager
+    def rounded(self) -> Iterator[None]:
+        """Holds the matrices in bfloat16. Autocast would round them again at every step."""
+        exact = [own.data for own in self._matrices]
+        for weights in self._matrices:
+            weights.data = weights.data.bfloat16()
+        try:
+            yield
+        finally:
+            for weights, values in zip(self._matrices, exact, strict=True):
+                weights.data = values.to(weights.device)
 
     @staticmethod
     def can_run(config: Any) -> bool:

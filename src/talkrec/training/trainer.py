@@ -57,6 +57,7 @@ class Trainer:
         self.epochs: list[dict[str, Any]] = []
         self.curve: list[dict[str, Any]] = []
         self.accelerator, self.device = _choose_device(device)
+        self.has_bfloat16 = _has_bfloat16(self.device)
         self._stage_number = 0
         self._checkpoint_seconds = float(
             os.environ.get("TALKREC_CHECKPOINT_SECONDS", CHECKPOINT_SECONDS)
@@ -157,7 +158,7 @@ class Trainer:
         share = examples[self.accelerator.process_index :: processes]
         # A process left without an example must still take part in the averaging.
         batch = stage.batch(share if len(share) else examples[:1])
-        is_halved = stage.bfloat16 and has_bfloat16(self.device)
+        is_halved = stage.bfloat16 and self.has_bfloat16
         with torch.autocast(self.device.type, torch.bfloat16) if is_halved else nullcontext():
             total = network(send_to_device(batch, self.device)).sum() * bool(len(share))
         optimizer.zero_grad()
@@ -237,7 +238,7 @@ class Trainer:
         torch.manual_seed(int(self._generator(*keys).integers(2**62)))
 
 
-def has_bfloat16(device: torch.device) -> bool:
+def _has_bfloat16(device: torch.device) -> bool:
     """In hardware. Emulated, it is many times slower than single precision."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

@@ -103,7 +103,9 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
             replies, passes = self.choose_replies(data, runner)
             self._use_writer(self.first_slot(self._backbone.network.get_input_embeddings()))
             stage = self.reply_stage(replies, passes, data)
-            runner.descend(replace(stage, clip_norm=self.config.clip_norm))
+            runner.descend(
+                replace(stage, clip_norm=self.config.clip_norm, bfloat16=self.config.bfloat16)
+            )
         super().fit(data, runner)
 
     def pretrain(self, batch: Batch, examples: Indices, runner: Runner) -> None:

@@ -1,6 +1,7 @@
 """UniCRS's three stages, and its two tasks."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
 from typing import ClassVar
@@ -56,7 +57,8 @@ class UniCRS(PretrainedWriter, NeuralScorer):
         if "reply" in self.tasks:
             replies, passes = self.choose_replies(data, runner)
         new_nodes = self._graph_encoder(data)
-        with runner.placed(self.reader.encodings.encoder):
+        rounded = self.gpt.rounded if config.bfloat16 and runner.has_bfloat16 else nullcontext
+        with runner.placed(self.reader.encodings.encoder), rounded():
             self._cache_texts([*sheets, *shown], replies, runner)
             slot = self.first_slot(self.gpt.gpt.wte)
             first = self._pretrained(new_nodes(), slot, Sheets(self.reader, shown), runner)
@@ -83,7 +85,6 @@ class UniCRS(PretrainedWriter, NeuralScorer):
             optimizer=partial(self._optimizer, network, config.learning_rate),
             decay=True,
             warm_up=config.warm_up,
-            bfloat16=config.bfloat16,
             # Batches of one exact length would hold only openings, or only turns with a template.
             lengths=batch.lengths() // LENGTH_BAND,
         )

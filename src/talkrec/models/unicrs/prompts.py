@@ -93,7 +93,7 @@ class Prompts(nn.Module):
         *lower, top = self.prefixes
         for prefix in lower:
             prefix.weight.mul_(FAINT)
-        left, _, right = torch.linalg.svd(gpt.gpt.h[len(lower)].attn.c_proj.weight)
+        left, _, right = torch.linalg.svd(gpt.gpt.h[len(lower)].attn.c_proj.weight.float())
         top.weight[gpt.width :] = VALUE_GAIN * left @ right
         top.bias[gpt.width :] = 0
 
