@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import talkrec
-from talkrec.data.context import Context, Turn
+from talkrec.data.context import Context, SharedFacts, Turn
 from talkrec.data.conversation import Message
 from talkrec.data.fact_files import read_facts, read_replies
 from talkrec.metrics.grounding import accuracies, entity_ratios
@@ -50,6 +50,18 @@ def test_concepts_are_found_from_either_end_and_stop_words_are_none(graph):
         "dog",
         "ice cream",
     }
+
+
+@pytest.mark.parametrize("others", [0, 500])
+def test_a_conversations_facts_hide_the_shared_ones(graph, others):
+    table = [(f"Shop {n}", "street", f"Lane {n}") for n in range(others)]
+    table += [("iFix", "street", "Long Acre"), ("iFix", "opens", "nine")]
+    own = (("ifix", "Street", "Quay Street"), ("Orla", "opens", "ten"))
+    context = Context(
+        (Turn("user", "Where is iFix?"),), facts=own, shared=SharedFacts(tuple(table))
+    )
+    facts = Knowledge(graph, [], "en").facts_for(context, 8)
+    assert [fact.name for fact in facts[:5]] == ["ifix", "Quay Street", "nine", "Orla", "ten"]
 
 
 def test_given_facts_hide_the_graphs_own(graph):

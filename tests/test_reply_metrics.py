@@ -5,8 +5,9 @@ import pytest
 import sacrebleu
 from scipy import stats
 
+from talkrec.metrics import grounding
 from talkrec.metrics.agreement import krippendorff_alpha
-from talkrec.metrics.replies import METRICS, Replies, reply_figures
+from talkrec.metrics.replies import METRICS, Replies, reply_figures, reply_interval
 from talkrec.metrics.uncertainty import jackknife_interval, jackknife_p_value, paired_t_p_value
 
 TEMPLATES = ["Try [ITEM] or [ITEM]", "try [ITEM]!", "I like it\nI like it"]
@@ -16,7 +17,7 @@ REFERENCES = ["Try [ITEM] or [ITEM] now", "See [ITEM]!", "I like it a lot"]
 def test_figures_by_hand():
     losses = np.array([2.0, 3.0, 7.0]), np.array([1, 2, 3])
     figures = reply_figures(Replies(TEMPLATES, np.arange(3), REFERENCES, losses))
-    assert tuple(figures) == METRICS
+    assert (*figures, *grounding.METRICS) == METRICS
     expected = {
         "perplexity": math.exp(2),
         # try-[ITEM], [ITEM]-or, or-[ITEM], [ITEM]-!, i-like, like-it, it-i
@@ -59,3 +60,11 @@ def test_alpha_on_the_example_of_krippendorff_2011():
     assert krippendorff_alpha(units, is_interval=False) == pytest.approx(0.743, abs=5e-4)
     assert krippendorff_alpha(units, is_interval=True) == pytest.approx(0.849, abs=5e-4)
     assert krippendorff_alpha([[1], [2]], is_interval=True) is None
+
+
+def test_an_interval_stays_within_what_its_metric_can_be():
+    figures = np.array([0.5, 0.1, 0.9, 0.2, 0.8])
+    low, high = jackknife_interval(figures)
+    assert low < 0 and high > 1
+    assert reply_interval("response_accuracy", figures) == [0, 1]
+    assert reply_interval("entity_count", figures) == [0, high]

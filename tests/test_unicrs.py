@@ -186,16 +186,22 @@ def test_a_stop_and_the_size_of_the_cache_change_nothing(bookshop, settings, tmp
 
 @pytest.mark.parametrize("name", ["unicrs", "lm"])
 def test_it_learns_in_bfloat16(bookshop, backbones, tmp_path, monkeypatch, name):
-    monkeypatch.setattr(trainer, "has_bfloat16", lambda device: True)
+    monkeypatch.setattr(trainer, "_has_bfloat16", lambda device: True)
     kinds = set()
-    hook = torch.nn.modules.module.register_module_forward_hook(
-        lambda module, inputs, output: kinds.add(getattr(output, "dtype", None))
-    )
+
+    def watch(module, inputs, output):
+        kinds.update(own.dtype for own in module.parameters())
+        kinds.add(getattr(output, "dtype", None))
+
+    hook = torch.nn.modules.module.register_module_forward_hook(watch)
     given = settings_for(name, backbones) | {"bfloat16": True, "reply_turns": 32}
     with hook:
         model = talkrec.train(bookshop, tmp_path / "model", model=name, settings=given)
     assert torch.bfloat16 in kinds
     assert talkrec.evaluate(model, bookshop)["recommend"]["new"]["recall@10"] > 0.9
+    contexts = [Context((Turn("user", REQUEST),))]  # no rounded weight outlasts the training
+    loaded = talkrec.load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.model.score(contexts), model.model.score(contexts))
 
 
 def test_a_backbone_that_moved_or_changed(bookshop, backbones, tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ from talkrec.assistant.state import Entry, Remembered
 from talkrec.assistant.tracker import Tracker
 from talkrec.data.chat_logs import read_chats
 from talkrec.data.chat_records import CHAT_RECORD, RecordReader
-from talkrec.data.context import Context
+from talkrec.data.context import Context, SharedFacts
 from talkrec.data.conversation import Conversation
 from talkrec.data.fact_files import read_facts, read_replies
 from talkrec.errors import TalkrecError, describe_invalid
@@ -43,7 +43,7 @@ class Recommender:
         folder: Path | None = None,
         standing: Context | None = None,
     ) -> None:
-        """Every conversation gets the facts and the candidates of `standing`."""
+        """Every conversation gets the shared facts and the candidates of `standing`."""
         self.trained, self.folder, self.standing = trained, folder, standing or Context()
         self.model, self.language = trained.model, trained.recipe.language
         # After an update, limits must hold for values that the model has no vector for.
@@ -114,10 +114,13 @@ class Recommender:
             turns_of(self.tracker.track(self.conversation(c).messages), self.model.graph)
             for c in history
         )
-        history_turns = (*context.history, *earlier)
-        facts = context.facts + conversation.facts
-        candidates = conversation.candidates or context.candidates
-        return Situation(state, Context(context.turns, history_turns, facts, candidates))
+        context = replace(
+            context,
+            history=(*context.history, *earlier),
+            facts=conversation.facts,
+            candidates=conversation.candidates or context.candidates,
+        )
+        return Situation(state, context)
 
     def situation_after(self, entries: Iterable[Entry], memory: Sequence[Remembered]) -> Situation:
         state = self.tracker.track(entries, memory)
@@ -161,7 +164,7 @@ def load(
     that every conversation can draw on, and `replies` a file of replies for a model to rank.
     """
     standing = Context(
-        facts=read_facts(Path(facts)) if facts else (),
+        shared=SharedFacts(read_facts(Path(facts))) if facts else None,
         candidates=read_replies(Path(replies)) if replies else (),
     )
     trained = read_model(Path(folder), decoding)

@@ -83,6 +83,13 @@ def joined_turn(messages: Sequence[tuple[Message, Sequence[Mention]]], num_items
     return Turn(messages[0][0].role, text, tuple(mentions), tuple(items), facts)
 
 
+@dataclass(frozen=True, eq=False)
+class SharedFacts:
+    """A table for every conversation. It is cached by identity, as it can be too long to hash."""
+
+    triples: tuple[Triple, ...]
+
+
 @dataclass(frozen=True, slots=True)
 class Context:
     turns: Turns = ()
@@ -92,9 +99,10 @@ class Context:
     """Given with the conversation; each turn may add more."""
     candidates: tuple[str, ...] = ()
     """Replies to choose from."""
+    shared: SharedFacts | None = None
 
     @property
-    def all_facts(self) -> tuple[Triple, ...]:
+    def own_facts(self) -> tuple[Triple, ...]:
         return self.facts + tuple(fact for turn in self.turns for fact in turn.facts)
 
     @property

@@ -10,8 +10,7 @@ from talkrec.data.context import ReplyExample
 from talkrec.errors import TalkrecError
 from talkrec.evaluation.predictions import Exam
 from talkrec.evaluation.responses import responses
-from talkrec.metrics.replies import Replies, reply_figures
-from talkrec.metrics.uncertainty import jackknife_interval
+from talkrec.metrics.replies import Replies, reply_figures, reply_interval
 from talkrec.models.base import Model, Responder, Writer
 from talkrec.text.personal_details import readable
 from talkrec.text.templates import template_of
@@ -49,7 +48,7 @@ def reply_summary(replies: Replies, only: NDArray[np.int64] | None = None) -> di
     return {
         "replies": len(replies.templates if only is None else only),
         **{name: float(own[0]) for name, own in figures.items()},
-        "intervals": {name: jackknife_interval(own) for name, own in figures.items()},
+        "intervals": {name: reply_interval(name, own) for name, own in figures.items()},
     }
 
 

@@ -13,10 +13,9 @@ from talkrec.experiments.conversations import case_study, samples
 from talkrec.experiments.runs import Laboratory
 from talkrec.experiments.study import Claim, StudyTable
 from talkrec.metrics.ranking import Values, per_target
-from talkrec.metrics.replies import LOWER_IS_BETTER
+from talkrec.metrics.replies import LOWER_IS_BETTER, reply_interval
 from talkrec.metrics.uncertainty import (
     bootstrap_intervals,
-    jackknife_interval,
     jackknife_p_value,
     paired_p_values,
     paired_t_p_value,
@@ -70,7 +69,7 @@ def _table(laboratory: Laboratory, table: StudyTable) -> dict[str, Any]:
     measures = {name: _measures(laboratory, name, table.view, metrics) for name in names}
     rows = {}
     for name, own in measures.items():
-        figures = _figures(own)
+        figures = _figures(own, metrics)
         if table.reference in measures and table.reference != name:
             gaps = _gaps(own, measures[str(table.reference)], f'the table "{table.title}"')
             figures = [figure | gap for figure, gap in zip(figures, gaps, strict=True)]
@@ -105,10 +104,10 @@ def _measures(laboratory: Laboratory, row: str, view: str, metrics: Sequence[str
     return Measures(values, scores[0][key], are_replies)
 
 
-def _figures(measures: Measures) -> list[dict[str, Any]]:
+def _figures(measures: Measures, metrics: Sequence[str]) -> list[dict[str, Any]]:
     values = measures.values
     if measures.are_replies:
-        seeds, intervals = values[:, :, 0], list(map(jackknife_interval, values.mean(0)))
+        seeds, intervals = values[:, :, 0], list(map(reply_interval, metrics, values.mean(0)))
     else:
         seeds = values.mean(2)
         intervals = bootstrap_intervals(values.mean(0), measures.conversations).tolist()

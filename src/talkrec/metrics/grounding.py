@@ -11,11 +11,12 @@ Ratios = dict[str, tuple[Values, Values]]
 """By metric: each turn's share of its numerator, and of its denominator."""
 
 SELECTION_CUTOFFS = (1, 2, 5)
-METRICS = (
-    *("response_accuracy", "dialogue_accuracy", "gate_free_perplexity", "entity_score"),
-    *("entity_precision", "entity_recall", "entity_f1", "entity_f1/reply", "entity_count"),
+SHARES = (
+    *("response_accuracy", "dialogue_accuracy"),
+    *("entity_precision", "entity_recall", "entity_f1", "entity_f1/reply"),
     *(f"recall@{k}" for k in SELECTION_CUTOFFS),
 )
+METRICS = (*SHARES, "entity_count", "entity_score", "gate_free_perplexity")
 
 
 def mean_of(values: Sequence[float] | Values) -> tuple[Values, Values]:

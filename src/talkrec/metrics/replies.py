@@ -11,7 +11,7 @@ from sacrebleu.metrics.bleu import BLEU
 from talkrec.data.graph import Triple
 from talkrec.metrics import grounding
 from talkrec.metrics.ranking import Values
-from talkrec.metrics.uncertainty import jackknife_groups
+from talkrec.metrics.uncertainty import jackknife_groups, jackknife_interval
 from talkrec.text.templates import SLOT, tokens_of
 
 ORDERS = (2, 3, 4)
@@ -22,6 +22,11 @@ METRICS = (
     *grounding.METRICS,
 )
 LOWER_IS_BETTER = frozenset({"perplexity", "gate_free_perplexity", "repetition_rate"})
+CEILINGS = {
+    "bleu": 100.0,
+    **dict.fromkeys(("repetition_rate", *(f"distinct-{n}/ngram" for n in ORDERS)), 1.0),
+    **dict.fromkeys(grounding.SHARES, 1.0),
+}
 
 Tokens = tuple[str, ...]
 
@@ -56,6 +61,12 @@ def reply_figures(replies: Replies, only: NDArray[np.int64] | None = None) -> di
     rows = [_figures(subset) for subset in subsets if subset]
     names = [name for name in rows[0] if not (replies.ratios and name == "item_ratio")]
     return {name: np.array([row[name] for row in rows]) for name in names}
+
+
+def reply_interval(metric: str, figures: Values) -> list[float] | None:
+    """95%, within the values that the metric can have."""
+    interval = jackknife_interval(figures)
+    return interval and [min(max(end, 0.0), CEILINGS.get(metric, math.inf)) for end in interval]
 
 
 def _tally(replies: Replies, turns: NDArray[np.int64]) -> Tally:

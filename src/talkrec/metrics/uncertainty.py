@@ -49,11 +49,11 @@ def jackknife_groups(conversations: NDArray[np.int64]) -> list[NDArray[np.int64]
 
 
 def jackknife_interval(figures: Values) -> list[float] | None:
-    """95%, from a figure that cannot be negative, followed by its values without each group."""
+    """95%, from a figure, followed by its values without each group."""
     if len(figures) < 3:
         return None
     margin = stdtrit(len(figures) - 2, 0.975) * _jackknife_error(figures)
-    return [max(float(figures[0] - margin), 0.0), float(figures[0] + margin)]
+    return [float(figures[0] - margin), float(figures[0] + margin)]
 
 
 def jackknife_p_value(differences: Values) -> float:

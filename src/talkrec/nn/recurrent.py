@@ -1,5 +1,6 @@
 """Recurrent encoders of a turn's tokens, and of a conversation's turns."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 
 from talkrec.nn.bags import Bags
 
-ROWS_A_PASS = 512
+PASSES, FEWEST_A_PASS, MOST_A_PASS = 4, 48, 512
 Cell = Literal["gru", "lstm"]
 CELLS = {"gru": nn.GRU, "lstm": nn.LSTM}
 
@@ -21,8 +22,8 @@ def final_states(layer: nn.RNNBase, vectors: Tensor, runs: Bags) -> Tensor:
     """
     rows, _ = runs.padded()
     sizes, order = runs.sizes().sort(stable=True)
-    finals = []
-    for own, lengths in zip(order.split(ROWS_A_PASS), sizes.split(ROWS_A_PASS), strict=True):
+    finals, together = [], min(max(math.ceil(len(order) / PASSES), FEWEST_A_PASS), MOST_A_PASS)
+    for own, lengths in zip(order.split(together), sizes.split(together), strict=True):
         states, _ = layer(nn.functional.embedding(rows[own, : lengths[-1]].T, vectors))
         finals.append(states[lengths - 1, torch.arange(len(own), device=own.device)])
     return torch.cat(finals).index_select(0, order.argsort())

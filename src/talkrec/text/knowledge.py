@@ -58,6 +58,11 @@ class FactTable:
                 self._rows_with.setdefault(target, set()).add(source)
         self.facts = list(chain(*self.rows.values()))
         self.phrases = Phrases(fact.name for fact in self.facts)
+        self._stated = {(fact.source, fact.relation) for fact in self.facts}
+
+    def unstated(self, facts: Iterable[Fact]) -> Iterator[Fact]:
+        """Those whose head and relation are not in the table."""
+        return (fact for fact in facts if (fact.source, fact.relation) not in self._stated)
 
     def nearest(self, turns: Sequence[Sequence[str]]) -> Iterator[Fact]:
         """The rows that these keys name. The later and the rarer a key, the more it counts."""
@@ -74,7 +79,10 @@ class FactTable:
 class Knowledge:
     def __init__(self, graph: Graph, concepts: Sequence[Triple], language: str) -> None:
         self.graph, self.concepts, self._lexicon = graph, concepts, lexicon_of(language)
-        self.table = lru_cache(TABLES_KEPT)(lambda triples: FactTable(triples, graph))
+        self._own_table = lru_cache(TABLES_KEPT)(lambda triples: FactTable(triples, graph))
+        self._shared_table = lru_cache(TABLES_KEPT)(
+            lambda shared: FactTable(shared.triples if shared else (), graph)
+        )
         self._outgoing = lru_cache(NAMES_KEPT)(self._outgoing_of)
         self._neighbours = lru_cache(NAMES_KEPT)(self._neighbours_of)
         self._concepts_at: dict[str, list[tuple[Triple, bool]]] = {}
@@ -85,23 +93,32 @@ class Knowledge:
     def facts_for(
         self, context: Context, most: int, allowed: NDArray[np.bool_] | None = None
     ) -> list[Fact]:
-        """Given facts come first, and hide the graph's of the same head and relation."""
-        table = self.table(context.all_facts)
-        given: Iterable[Fact] = table.facts
-        if len(table.facts) > most:
-            turns = context.turns[-TURNS_READ:]
-            given = table.nearest([said_in(own, self.graph, table.phrases).keys for own in turns])
-        stored = (
-            fact
-            for fact in chain(
-                self.graph_facts_for(context, most, allowed), self.concepts_for(context)
-            )
-            if all(own.relation != fact.relation for own in table.rows.get(fact.source, ()))
+        """The conversation's own, the shared and the stored ones, in that order.
+
+        A fact hides those of a later kind with its head and relation.
+        """
+
+        def usable(facts: Iterable[Fact]) -> Iterator[Fact]:
+            return (f for f in facts if allowed is None or f.item < 0 or allowed[f.item])
+
+        own, shared = self._own_table(context.own_facts), self._shared_table(context.shared)
+        given = chain(
+            self._nearest(own, context, most),
+            own.unstated(self._nearest(shared, context, most - len(own.facts))),
         )
-        facts = (
-            f for f in chain(given, stored) if allowed is None or f.item < 0 or allowed[f.item]
+        rows: dict[str, list[Fact]] = {}  # a head that both tables have still gets one row
+        for fact in islice(usable(given), most):
+            rows.setdefault(fact.source, []).append(fact)
+        stored = chain(self.graph_facts_for(context, most, allowed), self.concepts_for(context))
+        return list(
+            islice(chain(*rows.values(), usable(own.unstated(shared.unstated(stored)))), most)
         )
-        return list(islice(facts, most))
+
+    def _nearest(self, table: FactTable, context: Context, room: int) -> Iterable[Fact]:
+        if len(table.facts) <= max(room, 0):
+            return table.facts
+        turns = context.turns[-TURNS_READ:]
+        return table.nearest([said_in(own, self.graph, table.phrases).keys for own in turns])
 
     def concepts_for(self, context: Context) -> Iterator[Fact]:
         """Of the last turn's words and phrases in rotation, so that a cap leaves each some."""
