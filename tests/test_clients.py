@@ -98,6 +98,23 @@ def test_an_answered_turn_survives_a_kill(films_folder, films, database):
     assert [message["content"] for message in messages] == ["I loved Alien", turn["reply"]]
 
 
+@pytest.mark.parametrize("database", ["postgresql"], indirect=True)
+def test_two_servers_carry_one_conversation(films_folder, films, database):
+    texts = ["I loved Alien, but no horror", "something older", "the second one", "why?"]
+    with (
+        serving(films_folder, "--db", database) as (_, first),
+        serving(films_folder, "--db", database) as (_, second),
+    ):
+        urls = [f"http://127.0.0.1:{port}/v1/conversations" for port in (first, second)]
+        conversation = httpx.post(urls[0]).json()["id"]
+        turns = [
+            httpx.post(f"{url}/{conversation}/messages", json={"content": text}).json()
+            for url, text in zip(itertools.cycle(urls), texts)
+        ]
+    alone = films.chat()
+    assert [turn["reply"] for turn in turns] == [alone.say(text).text for text in texts]
+
+
 def test_a_running_server_picks_up_an_update(films_folder, tmp_path):
     folder = shutil.copytree(films_folder, tmp_path / "model")
     (tmp_path / "new.csv").write_text("id,title,genre,year\nnew,Zebra Rodeo,Western,2026")
