@@ -9,9 +9,9 @@ import torch
 from torch import nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import pad_sequence
-from torch_geometric.nn import RGCNConv
 from transformers import AutoModel, AutoModelForCausalLM, DynamicCache
 
+from benchmarks.geometric import RGCNConv
 from talkrec.models.unicrs.prompts import Residual, fused
 from talkrec.nn.graph_encoders import Edges
 

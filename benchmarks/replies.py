@@ -18,10 +18,10 @@ from functools import partial
 import numpy as np
 import torch
 from torch.nn import functional as F
-from torch_geometric.nn import FastRGCNConv, RGCNConv
 
 import talkrec
 from benchmarks.commands import row
+from benchmarks.geometric import FastRGCNConv, RGCNConv
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
 from talkrec.data.context import replies_of
 from talkrec.nn.decoding import decode

@@ -9,9 +9,9 @@ import time
 
 import numpy as np
 import torch
-from torch_geometric.nn import FastRGCNConv, RGCNConv
 
 import talkrec
+from benchmarks.geometric import FastRGCNConv, RGCNConv
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphRecommender, WholeGraphWords
 from talkrec.data.context import examples_of
 from talkrec.models import model_class

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch_geometric.nn import GCNConv
 
+from benchmarks.geometric import GCNConv
 from talkrec.nn.pooling import AttentionPool, rows_in
 
 

@@ -100,7 +100,8 @@ def test_an_update_that_is_killed_at_random(films_folder, tmp_path):
     for number, (message, _) in enumerate(kill_at_random(seconds, *arguments), 1):
         catalog = talkrec.load(folder).catalog
         possible = {f"Rodeo {number}"} | (set() if message == 0 else {title})
-        assert (title := catalog.titles[catalog.row("new")]) in possible
+        title = catalog.titles[catalog.row("new")]
+        assert title in possible
         change.write_text(f"id,title\nnew,Rodeo {number + 1}")
     assert run(*arguments)[0] == 0
     assert talkrec.load(folder).catalog.titles[-1] == f"Rodeo {KILLS + 1}"

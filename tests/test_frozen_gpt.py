@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from torch_geometric.nn import RGCNConv
 from transformers import DynamicCache
 
+from benchmarks.geometric import RGCNConv
 from talkrec.nn.frozen_gpt import FrozenGPT, Past
 from talkrec.nn.graph_encoders import DenseRelationalEncoder, Edges
 from talkrec.text.backbones import Source, open_backbone

@@ -1,15 +1,25 @@
 import random
 import shutil
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from scipy import sparse
 
 import talkrec
+from talkrec.data.context import Context, shared_words
 from talkrec.data.writing import write_catalog, write_json_lines
 from talkrec.models.hybrid.reranker import Turns
 from talkrec.models.hybrid.rows import Rows, Sums
+from talkrec.models.hybrid.taste import Taste
+from talkrec.models.hybrid.taste_course import Course
+from talkrec.models.hybrid.taste_equation import chances
+from talkrec.nn.arithmetic import in_torch
 from talkrec.testing.bookshop import BOOKS, write_bookshop
+from talkrec.workflows import prepare
 
 NO_ENCODER = {"encoder": "none"}
 
@@ -242,3 +252,32 @@ def test_the_rerankers_loss_by_hand():
     assert loss == pytest.approx(-np.log(3 / 4 * 1 / 2))
     assert slopes == pytest.approx([-1 / 4, 1 / 4, 1 / 2, -1 / 2])
     assert curvatures == pytest.approx([3 / 16, 3 / 16, 1 / 4, 1 / 4])
+
+
+def test_it_recommends_without_importing_pytorch():
+    folder = Path(__file__).parent / "formats" / "1" / "hybrid"
+    program = (
+        f"import sys, talkrec; items = talkrec.load({str(folder)!r}).recommend('a mystery'); "
+        "print(len(items), 'torch' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "10 False\n"
+
+
+def test_the_taste_network_serves_what_it_was_trained_to_say(bookshop):
+    dataset = talkrec.load_dataset(bookshop)
+    reader = talkrec.load(Path(__file__).parent / "formats" / "1" / "hybrid").model.signals.reader
+    chats = prepare(dataset)[1].train[:20]
+    course = Course(chats, shared_words(chats, reader.terms), reader, 8)
+    for weights in course.network.parameters():
+        torch.nn.init.normal_(weights, std=0.5)
+    taste = Taste(course.state(), reader.content.graph.num_nodes)
+    lesson = course.lesson(np.arange(len(chats)))
+    trained = chances(lesson.prompts, course.network.weights(), in_torch(training=False))
+    contexts = [
+        Context(chat.turns[:place])
+        for chat in chats
+        for place, turn in enumerate(chat.turns)
+        if place and turn.items
+    ]
+    served = np.exp(taste.predict(contexts, reader))
+    assert served == pytest.approx(trained[lesson.weights == 1].detach().numpy(), abs=1e-5)

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 from torch.testing import assert_close
-from torch_geometric.nn import FastRGCNConv, RGCNConv
 
+from benchmarks.geometric import FastRGCNConv, RGCNConv
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
 from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation
 from talkrec.models.neural_recommender import Batch

@@ -3,10 +3,8 @@
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pydantic import ValidationError
+lazy from pydantic import ValidationError
 
 MAX_PROBLEMS_SHOWN = 10
 
@@ -62,7 +60,7 @@ def unknown_name(kind: str, name: str, known: Iterable[str]) -> str:
     return f'Unknown {kind} "{name}".{guess} Choose from: {", ".join(names) or "(none)"}.'
 
 
-def describe_invalid(error: "ValidationError", settings: Iterable[str] = ()) -> list[str]:
+def describe_invalid(error: ValidationError, settings: Iterable[str] = ()) -> list[str]:
     """One sentence for each fault that pydantic found. `settings` are the valid dotted keys."""
     sentences = []
     for fault in error.errors():

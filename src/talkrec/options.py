@@ -1,7 +1,6 @@
 """Checks the settings that a user gives as `KEY=VALUE`, a TOML file or a mapping."""
 
 from collections.abc import Mapping
-from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
@@ -27,10 +26,7 @@ class Options(BaseModel):
             field.description = next(filter(None, texts), None)
 
 
-Parsed = TypeVar("Parsed", bound=Options)
-
-
-def parse_options(kind: type[Parsed], given: Mapping[str, object]) -> Parsed:
+def parse_options[Parsed: Options](kind: type[Parsed], given: Mapping[str, object]) -> Parsed:
     try:
         return kind.model_validate(dict(given))
     except ValidationError as error:

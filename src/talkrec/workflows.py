@@ -27,6 +27,7 @@ from talkrec.training.model_folder import (
     read_model,
     write_model,
 )
+lazy from talkrec.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 
@@ -48,7 +49,6 @@ def train(
 
     Runs on one dataset can share what `prepare` gives for it.
     """
-    from talkrec.training.trainer import Trainer  # imports Accelerate, which `update` can spare
 
     kind, out = model_class(model), Path(out)
     config = configured(model, task, preset, settings or {})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from talkrec.assistant.dialogue import Reply, Understood
 from talkrec.assistant.memory import Memory
@@ -13,9 +13,7 @@ from talkrec.data.conversation import ItemLabel, Message
 from talkrec.data.fact_files import MAX_FACTS
 from talkrec.errors import NotFoundError, TalkrecError, TooLargeError, unknown_name
 from talkrec.understanding.meaning import Stance
-
-if TYPE_CHECKING:
-    from talkrec.assistant.recommender import Recommender
+lazy from talkrec.assistant.recommender import Recommender
 
 MAX_MESSAGE_LENGTH = 4000
 MAX_ENTRIES = 500
@@ -30,7 +28,7 @@ def check_length(text: str) -> None:
 
 
 class Chat:
-    def __init__(self, recommender: "Recommender", store: Store, id: str, user: str | None) -> None:
+    def __init__(self, recommender: Recommender, store: Store, id: str, user: str | None) -> None:
         self.id, self.user = id, user
         self.recommender, self._store, self._catalog = recommender, store, recommender.catalog
         self._state: State | None = None

@@ -1,15 +1,12 @@
 """What is kept about one user, for them to see, correct and erase."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from talkrec.assistant.state import ITEM_KEY, TASTES, VALUE_KEY
 from talkrec.assistant.store import Store
 from talkrec.errors import NotFoundError, TalkrecError, unknown_name
 from talkrec.understanding.meaning import Stance
-
-if TYPE_CHECKING:
-    from talkrec.assistant.recommender import Recommender
+lazy from talkrec.assistant.recommender import Recommender
 
 
 @dataclass(frozen=True)
@@ -21,7 +18,7 @@ class Kept:
 
 
 class Memory:
-    def __init__(self, recommender: "Recommender", store: Store, user: str) -> None:
+    def __init__(self, recommender: Recommender, store: Store, user: str) -> None:
         self._recommender, self._store, self.user = recommender, store, user
 
     def list(self) -> list[Kept]:

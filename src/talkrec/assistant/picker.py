@@ -115,7 +115,7 @@ class Picker:
         wanted = min(top * self.catalog.most_editions, top + MAX_TOP)
         lists = []
         for items, scores, causes in self.model.rank(contexts, wanted, allowed) if contexts else ():
-            picks = map(Pick, items, scores, causes or ["chats"] * len(items))
+            picks = map(Pick, items, scores, causes or ["chats"] * len(items), strict=True)
             has_editions = self.catalog.most_editions > 1
             lists.append(list(self._one_edition_each(picks) if has_editions else picks)[:top])
         return lists

@@ -85,9 +85,9 @@ def _fact(graph: Graph, edge: int, subject: int, is_chinese: bool) -> str:
     key = graph.relations[graph.kinds[edge]]
     relation = key.replace("_", " ")
     if graph.heads[edge] != subject:
-        head = graph.name(graph.heads[edge])
+        head = graph.name(int(graph.heads[edge]))
         return f"{head}的{relation}" if is_chinese else f"{relation} of {head}"
-    tail = graph.name(graph.tails[edge])
+    tail = graph.name(int(graph.tails[edge]))
     if tail == relation:  # a yes-or-no column
         return tail
     if is_chinese:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -24,10 +24,8 @@ from talkrec.models.base import Responder, Selector
 from talkrec.text.linker import Linker
 from talkrec.text.terms import analyser_of
 from talkrec.training.model_folder import TrainedModel, read_model
-
-if TYPE_CHECKING:
-    from talkrec.assistant.chat import Chat
-    from talkrec.assistant.store import Store
+lazy from talkrec.assistant.chat import Chat
+lazy from talkrec.assistant.store import Store, default_database
 
 Transcript = str | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Conversation
 """One user message, a list of messages, or a conversation in the shape of `chats.jsonl`."""
@@ -78,10 +76,8 @@ class Recommender:
         for batch in self._batches(chats):
             yield from self.dialogue.reply(batch)
 
-    def chat(self, user: str | None = None, *, db: "str | Path | Store | None" = None) -> "Chat":
+    def chat(self, user: str | None = None, *, db: str | Path | Store | None = None) -> Chat:
         """Starts a conversation. With a `user` it is kept: in `db`, or else beside the model."""
-        from talkrec.assistant.chat import Chat
-        from talkrec.assistant.store import Store, default_database
 
         self.require_candidates()
         if db is None and user is not None and self.folder is not None:

@@ -21,7 +21,7 @@ class Responding(Dialogue):
         assert isinstance(model, Responder)
         allowed = list(map(self._nameable, situations))
         ranked = model.respond([context for _, context in situations], allowed)
-        return list(map(self._first_fit, situations, ranked, allowed))
+        return list(map(self._first_fit, situations, ranked, allowed, strict=True))
 
     def _nameable(self, situation: Situation) -> Allowed:
         """What may be offered; and what came up and was not turned down, to answer about it."""

@@ -1,6 +1,6 @@
 """The commands that make and score models.
 
-Each imports what it needs when it runs, so that `--help` is instant.
+Their heavier imports are lazy, so that `--help` is instant.
 """
 
 import gc
@@ -39,6 +39,9 @@ from talkrec.evaluation.tables import (
     result_tables,
     simulation_table,
 )
+lazy from talkrec.data.files import read_toml
+lazy from talkrec.evaluation.dataset_report import describe
+lazy from talkrec.models import DEFAULT_MODEL, model_class, model_names
 
 app = typer.Typer(
     help="Recommenders that people talk to, grounded in knowledge graphs.",
@@ -70,7 +73,6 @@ def data(
 @app.command()
 def check(data: Data) -> None:
     """Show what was read, what was linked and what was missed."""
-    from talkrec.evaluation.dataset_report import describe
 
     for line in describe(talkrec.load_dataset(data)):
         print(line)
@@ -79,7 +81,6 @@ def check(data: Data) -> None:
 @app.command()
 def models() -> None:
     """List every model, with its tasks, presets and settings."""
-    from talkrec.models import model_class, model_names
 
     for name in model_names():
         kind = model_class(name)
@@ -105,8 +106,6 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model. After a stop, the same command resumes."""
-    from talkrec.data.files import read_toml
-    from talkrec.models import DEFAULT_MODEL
 
     talkrec.train(
         data,

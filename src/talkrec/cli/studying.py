@@ -11,6 +11,7 @@ from typer import Argument, Option
 import talkrec
 from talkrec.cli.arguments import AsJson, Data, Device, ModelFolders, Source, Split
 from talkrec.evaluation.tables import as_text, rating_tables
+lazy from talkrec.experiments.report import as_markdown
 
 app = typer.Typer()
 log = logging.getLogger("talkrec")
@@ -25,7 +26,6 @@ def experiment(
     device: Device = None,
 ) -> None:
     """Run a study. Finished runs are skipped, so the same command resumes."""
-    from talkrec.experiments.report import as_markdown
 
     results = talkrec.experiment(name, out, budget=budget, source=source, device=device)
     print(as_markdown(results), end="")

@@ -7,7 +7,8 @@ import sys
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy from tempfile import TemporaryDirectory
 
 import typer
 from typer import Option
@@ -16,9 +17,12 @@ import talkrec
 from talkrec.cli.arguments import AsJson, Chats, Database, FactsFile, ModelFolder, RepliesFile, Text
 from talkrec.errors import missing_extra
 from talkrec.server.settings import TURNS_A_MINUTE, Settings
-
-if TYPE_CHECKING:
-    from talkrec import Recommendation, Reply
+lazy from talkrec import Recommendation, Reply
+lazy from talkrec.assistant.export import exported
+lazy from talkrec.assistant.store import Store, default_database
+lazy from talkrec.cli.terminal import converse, scripted, shown, typed_lines
+lazy from talkrec.server import app as server
+lazy from talkrec.text.backbones import BackboneUnavailableError
 
 app = typer.Typer()
 log = logging.getLogger("talkrec")
@@ -35,10 +39,6 @@ DEMO_SCRIPT = (
 @app.command()
 def demo() -> None:
     """Train on the built-in sample, then talk to it."""
-    from tempfile import TemporaryDirectory
-
-    from talkrec.cli.terminal import converse, scripted, typed_lines
-    from talkrec.text.backbones import BackboneUnavailableError
 
     with TemporaryDirectory() as folder:
         out = Path(folder) / "model"
@@ -84,7 +84,6 @@ def reply(
     as_json: AsJson = False,
 ) -> None:
     """Say what the assistant would, to a message or to each conversation in a file."""
-    from talkrec.cli.terminal import shown
 
     _check_one_of(text, chats)
     recommender = talkrec.load(model, facts=facts, replies=replies)
@@ -110,7 +109,6 @@ def chat(
     replies: RepliesFile = None,
 ) -> None:
     """Talk to the assistant in the terminal."""
-    from talkrec.cli.terminal import converse, typed_lines
 
     converse(talkrec.load(model, facts=facts, replies=replies).chat(user, db=db), typed_lines())
 
@@ -143,9 +141,8 @@ def serve(
     )
     # Requests run side by side, so threads within one only spin. Read when NumPy and torch load.
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    from talkrec.server.app import serve
 
-    serve(model, db, port, settings, facts=facts, replies=replies)
+    server.serve(model, db, port, settings, facts=facts, replies=replies)
 
 
 @app.command()
@@ -161,8 +158,6 @@ def mcp(model: ModelFolder) -> None:
 @app.command()
 def export(model: ModelFolder, db: Database = None) -> None:
     """Print the stored conversations, with their feedback, as the lines of a chats.jsonl."""
-    from talkrec.assistant.export import exported
-    from talkrec.assistant.store import Store, default_database
 
     recommender = talkrec.load(model)
     address = db or default_database(model)
@@ -175,12 +170,12 @@ def _check_one_of(text: str | None, chats: Path | None) -> None:
         raise talkrec.TalkrecError('Give either "TEXT" or --chats FILE.')
 
 
-def _record_of(reply: "Reply") -> dict[str, object]:
+def _record_of(reply: Reply) -> dict[str, object]:
     fields = asdict(reply)
     del fields["labels"]
     return {"reply": fields.pop("text"), **fields}
 
 
-def _print_items(items: Sequence["Recommendation"]) -> None:
+def _print_items(items: Sequence[Recommendation]) -> None:
     for place, item in enumerate(items, start=1):
         print(f"{place:>2}. {item.title}: {item.reason}")

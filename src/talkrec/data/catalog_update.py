@@ -2,15 +2,13 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from talkrec.data.catalog import Catalog
 from talkrec.data.catalog_reader import catalog_from, clean_id, read_catalog_table
 from talkrec.data.column_roles import ROLE_NAMES
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table
-
-Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,9 @@ def merged(
     sources = [newer.row_of.get(item_id) for item_id in ids]
     edited: set[int] = set()
 
-    def column(before: list[Value] | None, after: list[Value] | None, empty: Value) -> list[Value]:
+    def column[Value](
+        before: list[Value] | None, after: list[Value] | None, empty: Value
+    ) -> list[Value]:
         values = [*(before or ()), *[empty] * (len(ids) - len(before or ()))]
         if not after:
             return values

@@ -1,10 +1,9 @@
 """The chat shape of logs and requests, and how a record in it becomes a `Conversation`."""
 
 import unicodedata
-from typing import Annotated, Any, NotRequired
+from typing import Annotated, Any, NotRequired, TypedDict
 
 from pydantic import ConfigDict, Field, TypeAdapter, with_config
-from typing_extensions import TypedDict
 
 from talkrec.data.catalog import Catalog
 from talkrec.data.conversation import Conversation, ItemLabel, Message, Role

@@ -58,7 +58,7 @@ class Turn:
                 position = mention.end
         return titles
 
-    def renumbered(self, nodes: NDArray[np.int64]) -> "Turn":
+    def renumbered(self, nodes: NDArray[np.int64]) -> Turn:
         """The turn under another graph's node numbers, without the nodes that are -1 there."""
         mentions = (
             m._replace(node=int(nodes[m.node])) for m in self.mentions if nodes[m.node] >= 0
@@ -115,7 +115,7 @@ class Context:
     def items(self) -> set[int]:
         return {item for turn in self.turns for item in turn.items}
 
-    def renumbered(self, nodes: NDArray[np.int64]) -> "Context":
+    def renumbered(self, nodes: NDArray[np.int64]) -> Context:
         *history, turns = (
             tuple(turn.renumbered(nodes) for turn in turns) for turns in (*self.history, self.turns)
         )

@@ -5,7 +5,7 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
-import chardet
+lazy import chardet
 
 from talkrec.errors import TalkrecError
 

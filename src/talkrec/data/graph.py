@@ -70,7 +70,7 @@ class Graph:
         kept = usable[np.unique(codes[usable], return_index=True)[1]]
         self.heads, self.kinds, self.tails = heads[kept], kinds[kept], tails[kept]
 
-    def completed(self) -> "Graph":
+    def completed(self) -> Graph:
         """With the entities that were left out, numbered after all the others."""
         if not self._left_out:
             return self
@@ -89,7 +89,7 @@ class Graph:
         head, tail = self.reference(self.heads.item(edge)), self.reference(self.tails.item(edge))
         return head, self.relations[self.kinds.item(edge)], tail
 
-    def nodes_in(self, other: "Graph") -> NDArray[np.int64]:
+    def nodes_in(self, other: Graph) -> NDArray[np.int64]:
         """The node of the other graph for each node of this one; -1 where it has none."""
         items = [other.catalog.row_of.get(item_id, -1) for item_id in self.catalog.ids]
         entities = [other._nodes.get(name.casefold(), -1) for name in self.entities]

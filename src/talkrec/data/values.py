@@ -125,7 +125,7 @@ def read_times(
     for line, cell in zip(lines, cells, strict=True):
         try:
             times.append(None if is_missing(cell) else _read_time(cell, day_first))
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             problems.add(line, f'time "{cell}" is not a date or a number. Write it as 2026-03-01.')
             times.append(None)
     return times

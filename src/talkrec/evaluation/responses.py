@@ -30,7 +30,7 @@ def responses(model: Responder, exam: Exam, examples: Sequence[ReplyExample]) ->
     ranked = list(_in_batches(model, contexts))
     texts, facts = [own[0].text for own in ranked], [own[0].facts for own in ranked]
     if isinstance(model, Selector):
-        ranks = np.array(list(map(_rank_of, truths, ranked)))
+        ranks = np.array(list(map(_rank_of, truths, ranked, strict=True)), dtype=float)
         return Replies(texts, conversations, ratios=selection_ratios(ranks), facts=facts)
     is_exact = np.array([tokens_in(a) == tokens_in(b) for a, b in zip(texts, truths, strict=True)])
     ratios = accuracies(is_exact, conversations) | _grounding(exam, examples, texts)

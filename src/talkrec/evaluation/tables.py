@@ -94,7 +94,9 @@ def as_text(tables: Sequence[Table]) -> str:
     blocks = []
     for title, rows, *_ in tables:
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+        lines = (
+            "  " + "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows
+        )
         blocks.append("\n".join([title, *lines]))
     return "\n\n".join(blocks)
 

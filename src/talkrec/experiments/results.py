@@ -107,7 +107,8 @@ def _measures(laboratory: Laboratory, row: str, view: str, metrics: Sequence[str
 def _figures(measures: Measures, metrics: Sequence[str]) -> list[dict[str, Any]]:
     values = measures.values
     if measures.are_replies:
-        seeds, intervals = values[:, :, 0], list(map(reply_interval, metrics, values.mean(0)))
+        seeds = values[:, :, 0]
+        intervals = list(map(reply_interval, metrics, values.mean(0), strict=True))
     else:
         seeds = values.mean(2)
         intervals = bootstrap_intervals(values.mean(0), measures.conversations).tolist()

@@ -1,12 +1,9 @@
 """The models by name. Another package adds one with an entry point in `talkrec.models`."""
 
 from importlib.metadata import EntryPoint, entry_points
-from typing import TYPE_CHECKING
 
 from talkrec.errors import TalkrecError, unknown_name
-
-if TYPE_CHECKING:
-    from talkrec.models.base import Model
+lazy from talkrec.models.base import Model
 
 GROUP = "talkrec.models"
 DEFAULT_MODEL = "hybrid"
@@ -39,7 +36,7 @@ def model_names() -> list[str]:
     return list(dict.fromkeys([*BUILT_IN, *sorted(entry_points(group=GROUP).names)]))
 
 
-def model_class(name: str) -> type["Model"]:
+def model_class(name: str) -> type[Model]:
     if name in BUILT_IN:
         return EntryPoint(name, BUILT_IN[name], GROUP).load()
     if name not in model_names():

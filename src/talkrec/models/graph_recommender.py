@@ -11,7 +11,7 @@ from talkrec.models.neural_recommender import NeuralRecommender, TrainingConfig
 from talkrec.models.stages import Runner
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Indices
 
 
 class GraphRecommenderConfig(TrainingConfig):

@@ -23,9 +23,9 @@ from talkrec.models.reply_network import ReplyNetwork
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder
+from talkrec.nn.lists import Indices
 from talkrec.nn.losses import binary_cross_entropy, cross_entropy
 from talkrec.nn.pooling import AttentionPool, rows_in
-from talkrec.nn.sparse import Indices
 from talkrec.text.templates import ITEM
 from talkrec.text.words import lexicon_of, words_of
 

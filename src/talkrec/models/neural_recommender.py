@@ -17,8 +17,8 @@ from talkrec.data.conversation import Role
 from talkrec.models.base import Scorer, TrainingData
 from talkrec.models.stages import GradientStage, Place, Runner, State, unmoved
 from talkrec.nn.bags import Bags
+from talkrec.nn.lists import Indices
 from talkrec.nn.losses import cross_entropy
-from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.options import Options
 
@@ -57,7 +57,7 @@ class Batch(NamedTuple):
     weights: Bags | None = None
     """A number for each entry of `entities`."""
 
-    def select(self, examples: Indices) -> "Batch":
+    def select(self, examples: Indices) -> Batch:
         return Batch._make(bags and bags.select(examples) for bags in self)
 
 

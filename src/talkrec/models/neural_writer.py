@@ -20,7 +20,7 @@ from talkrec.models.reply_network import Prompt, ReplyBatch, ReplyNetwork
 from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, unmoved, without
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.text.personal_details import MASK
 from talkrec.text.templates import (

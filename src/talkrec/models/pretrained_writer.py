@@ -20,7 +20,7 @@ from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH, reusable_replies, r
 from talkrec.models.stages import GradientStage, Place, Runner, State, nest, unmoved
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode, rows_of
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Indices
 from talkrec.nn.weights import arrays_of
 from talkrec.text.subwords import ReplyTokens, Subwords, Tokens
 from talkrec.text.templates import (

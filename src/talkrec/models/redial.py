@@ -19,8 +19,8 @@ from talkrec.models.redial_sentiment import MAX_TURNS, NOT_SAID, YES, Sentiment,
 from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
 from talkrec.models.stages import GradientStage, Runner, State, nest, part, without
 from talkrec.nn.bags import Bags
+from talkrec.nn.lists import Indices
 from talkrec.nn.recurrent import BiEncoder, final_states
-from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.text.templates import ASSISTANT, ITEM, USER, Vocabulary
 

@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from talkrec.data.context import Context, LinkedConversation, Turn, Turns
 from talkrec.nn.bags import Bags
+from talkrec.nn.lists import Lists
 from talkrec.nn.recurrent import BiEncoder
 from talkrec.text.templates import ASSISTANT, ITEM, START, USER, Vocabulary
 
@@ -108,7 +109,7 @@ class Sentiment:
             Bags.of(self._utterance(*key) for key in numbers),
             torch.tensor([item is not None for _, item in numbers]),
             Bags.of(rows),
-            Bags.of_ranges(sizes.cumsum() - sizes, sizes.cumsum()),
+            Bags.from_lists(Lists.of_ranges(sizes.cumsum() - sizes, sizes.cumsum())),
             torch.tensor([answers for _, verdicts in chats for answers in verdicts.values()]),
         )
 

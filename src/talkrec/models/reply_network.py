@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from talkrec.nn.bags import Bags
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Indices
 from talkrec.text.templates import START
 
 
@@ -25,7 +25,7 @@ class ReplyBatch(NamedTuple):
     prompt: Prompt
     replies: Bags
 
-    def select(self, examples: Indices) -> "ReplyBatch":
+    def select(self, examples: Indices) -> ReplyBatch:
         knowledge = [
             own.select(examples) if isinstance(own, Bags) else own[examples]
             for own in self.prompt.knowledge

@@ -4,13 +4,11 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
-
-if TYPE_CHECKING:
-    from torch import nn, optim
+lazy from torch import nn, optim
 
 State = dict[str, Any]
 """NumPy arrays and JSON values, by name."""
@@ -19,16 +17,21 @@ Place = Callable[[Any], Any]
 """Moves a batch to where the network is."""
 
 
+# A dataclass reads its annotations, which would import PyTorch. It does not look inside an alias.
+type Network = nn.Module
+type MakeOptimizer = Callable[[Iterable[nn.Parameter]], optim.Optimizer]
+
+
 @dataclass(frozen=True)
 class GradientStage:
     name: str
-    network: "nn.Module"
+    network: Network
     """Called on a batch, it gives one loss for each example."""
     examples: NDArray[np.int64]
     """The example numbers of one epoch; a number may be there more than once."""
     batch: Callable[[NDArray[np.int64]], Any]
     """Makes tensors, or named tuples of them, from example numbers."""
-    optimizer: Callable[[Iterable["nn.Parameter"]], "optim.Optimizer"]
+    optimizer: MakeOptimizer
     epochs: int
     batch_size: int
     decay: bool = False
@@ -58,7 +61,7 @@ class Runner(Protocol):
     cache: Path
     """A folder for large files. It outlasts a stop, and goes when training ends."""
 
-    def placed(self, network: "nn.Module") -> AbstractContextManager[Place]:
+    def placed(self, network: nn.Module) -> AbstractContextManager[Place]:
         """Keeps a network on the training device for a while."""
 
     def descend(self, stage: GradientStage) -> None:

@@ -1,14 +1,13 @@
 """Lists of different lengths, stored flat, so that nothing is padded or needs a mask."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
 from typing import NamedTuple, Self
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional as F
+
+from talkrec.nn.lists import Indices, Lists
 
 
 class Bags(NamedTuple):
@@ -21,13 +20,11 @@ class Bags(NamedTuple):
 
     @classmethod
     def of(cls, lists: Iterable[Sequence[int]]) -> Self:
-        lists = list(lists)
-        values = np.fromiter(chain.from_iterable(lists), dtype=np.int64)
-        return cls._of_sizes(values, np.fromiter(map(len, lists), dtype=np.int64))
+        return cls.from_lists(Lists.of(lists))
 
     @classmethod
-    def of_ranges(cls, starts: NDArray[np.int64], ends: NDArray[np.int64]) -> Self:
-        return cls._of_sizes(spans(starts, ends - starts), ends - starts)
+    def from_lists(cls, lists: Lists) -> Self:
+        return cls._make(map(torch.from_numpy, lists))
 
     @classmethod
     def one_each(cls, count: int, device: torch.device) -> Self:
@@ -38,12 +35,8 @@ class Bags(NamedTuple):
     def sizes(self) -> Tensor:
         return self.offsets.diff(append=self.offsets.new_tensor([len(self.values)]))
 
-    def entries(self, bags: NDArray[np.int64]) -> NDArray[np.int64]:
-        """The positions of these bags' entries."""
-        return spans(self.offsets.numpy()[bags], self.sizes().numpy()[bags])
-
-    def select(self, bags: NDArray[np.int64]) -> Self:
-        return self._of_sizes(self.values.numpy()[self.entries(bags)], self.sizes().numpy()[bags])
+    def select(self, bags: Indices) -> Self:
+        return self.from_lists(Lists._make(own.numpy() for own in self).select(bags))
 
     def only(self, is_kept: Tensor) -> Self:
         """With the other bags emptied."""
@@ -53,13 +46,13 @@ class Bags(NamedTuple):
     def shifted(self, amount: int) -> Self:
         return self._replace(values=self.values + amount)
 
-    def joined(self, other: "Bags") -> Self:
+    def joined(self, other: Bags) -> Self:
         """Each bag with the entries of its counterpart added."""
         owners, order = torch.cat([self.owners, other.owners]).sort(stable=True)
         values = torch.cat([self.values, other.values])[order]
         return type(self)(values, owners, self.offsets + other.offsets)
 
-    def split_before(self, is_first: Tensor) -> tuple["Bags", "Bags"]:
+    def split_before(self, is_first: Tensor) -> tuple[Bags, Bags]:
         """The pieces that start at each bag's start and at these entries, and each bag's pieces."""
         is_first = is_first.index_fill(0, self.offsets, True)
         owners, offsets = is_first.cumsum(0) - 1, is_first.nonzero()[:, 0]
@@ -90,16 +83,11 @@ class Bags(NamedTuple):
         """Sums one number for each entry into one for each bag."""
         return entries.new_zeros(len(self.offsets)).index_add(0, self.owners, entries)
 
+    def peaks(self, entries: Tensor) -> Tensor:
+        """The largest of each bag's numbers, without a gradient."""
+        peaks = entries.new_full((len(self.offsets),), -torch.inf)
+        return peaks.scatter_reduce(0, self.owners, entries.detach(), "amax")
+
     def pick(self, scores: Tensor) -> Tensor:
         """From [bags, choices], the score that each bag gives to each of its own values."""
         return scores.flatten().index_select(0, self.owners * scores.shape[1] + self.values)
-
-    @classmethod
-    def _of_sizes(cls, values: NDArray[np.int64], sizes: NDArray[np.int64]) -> Self:
-        owners = np.repeat(np.arange(len(sizes)), sizes)
-        return cls(*map(torch.from_numpy, (values, owners, np.cumsum(sizes) - sizes)))
-
-
-def spans(starts: NDArray[np.int64], sizes: NDArray[np.int64]) -> NDArray[np.int64]:
-    """The ranges from each start, of each size, one after another."""
-    return np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes)

@@ -25,7 +25,7 @@ class Past(NamedTuple):
     """[rows]: of the next token. A prefix takes up none."""
 
     @classmethod
-    def of_prefix(cls, layers: list[Tensor], is_real: Tensor) -> "Past":
+    def of_prefix(cls, layers: list[Tensor], is_real: Tensor) -> Past:
         return cls(layers, is_real, is_real.new_zeros(len(is_real), dtype=torch.long))
 
 

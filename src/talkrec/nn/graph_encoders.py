@@ -10,7 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from talkrec.nn.sparse import Indices, SparsePattern
+from talkrec.nn.lists import Indices
+from talkrec.nn.sparse import SparsePattern
 
 
 class Edges(NamedTuple):
@@ -23,7 +24,7 @@ class Edges(NamedTuple):
     num_relations: int
 
     @classmethod
-    def undirected(cls, heads: Indices, kinds: Indices, tails: Indices, num_nodes: int) -> "Edges":
+    def undirected(cls, heads: Indices, kinds: Indices, tails: Indices, num_nodes: int) -> Edges:
         """Each triple in both directions under one relation, and a self-loop relation."""
         nodes = np.arange(num_nodes)
         _, kinds = np.unique(kinds, return_inverse=True)
@@ -56,7 +57,7 @@ class _Route(nn.Module):
 
     weights: Tensor
 
-    def __init__(self, pattern: SparsePattern, weights: "np.ndarray") -> None:
+    def __init__(self, pattern: SparsePattern, weights: np.ndarray) -> None:
         super().__init__()
         self.pattern = pattern
         self.register_buffer("weights", torch.from_numpy(weights).float(), persistent=False)

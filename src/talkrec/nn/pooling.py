@@ -30,7 +30,5 @@ def rows_in(table: Tensor) -> Callable[[Tensor], Tensor]:
 
 def bag_softmax(logits: Tensor, bags: Bags) -> Tensor:
     """A softmax over the entries of each bag."""
-    peaks = logits.new_full((len(bags.offsets),), -torch.inf)
-    peaks = peaks.scatter_reduce(0, bags.owners, logits.detach(), "amax")
-    weights = (logits - peaks.index_select(0, bags.owners)).exp()
+    weights = (logits - bags.peaks(logits).index_select(0, bags.owners)).exp()
     return weights / bags.total(weights).index_select(0, bags.owners)

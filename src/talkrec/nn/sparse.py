@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-Indices = NDArray[np.int64]
+from talkrec.nn.lists import Indices
 
 
 class SparsePattern(nn.Module):

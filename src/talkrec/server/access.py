@@ -98,7 +98,7 @@ def _network(address: str) -> str:
         parsed = ipaddress.ip_address(address)
     except ValueError:
         return address
-    if parsed.version == 4 or parsed.ipv4_mapped:
+    if isinstance(parsed, ipaddress.IPv4Address) or parsed.ipv4_mapped:
         return address
     return str(ipaddress.ip_network((parsed, 64), strict=False))
 

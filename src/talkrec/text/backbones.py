@@ -7,6 +7,10 @@ import textwrap
 from pathlib import Path
 from typing import Any, NamedTuple
 
+lazy import transformers
+lazy from huggingface_hub import hf_hub_download
+lazy from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
 from talkrec.data.files import sha256_of
 from talkrec.errors import TalkrecError
 
@@ -36,8 +40,6 @@ class Backbone(NamedTuple):
     @property
     def kind(self) -> str:
         """Is "encoder" for BERT and its relatives, and otherwise the library's name for it."""
-        from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
-
         config = self.network.config
         is_masked = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
         return "encoder" if is_masked and not config.is_encoder_decoder else config.model_type
@@ -54,9 +56,6 @@ class Backbone(NamedTuple):
 
 def open_backbone(source: Source, setting: str, *, weights: bool = True) -> Backbone:
     """`setting` is the one that named it. No code that comes with a checkpoint is run."""
-    import transformers  # slow to import
-    from huggingface_hub import hf_hub_download
-
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     name, revision = source

@@ -88,7 +88,7 @@ class Vocabulary:
         self.numbers = {token.lower(): number for number, token in enumerate(spellings)}
 
     @classmethod
-    def learnt(cls, conversations: Sequence[LinkedConversation], size: int) -> "Vocabulary":
+    def learnt(cls, conversations: Sequence[LinkedConversation], size: int) -> Vocabulary:
         """The commonest tokens among those that more than one person used."""
         tokens_in = cache(_tokens_in)
         kept = shared_tokens(conversations, tokens_in)[:size]

@@ -6,6 +6,8 @@ import unicodedata
 from collections.abc import Sequence
 from functools import cache
 
+lazy import wordfreq
+
 from talkrec.errors import TalkrecError, unknown_name
 
 # Scripts written without spaces: each character counts as a word.
@@ -62,7 +64,6 @@ class Lexicon:
     """How common words are in everyday English and the dataset's language, from wordfreq."""
 
     def __init__(self, language: str) -> None:
-        import wordfreq
 
         if language not in (known := sorted(wordfreq.available_languages("small"))):
             raise TalkrecError(f"dataset.toml: {unknown_name('language', language, known)}")

@@ -20,6 +20,7 @@ from talkrec.models.base import Model
 from talkrec.options import parse_options
 from talkrec.text.name_odds import Usage
 from talkrec.training.state_files import ARRAYS, VALUES, read_state, write_json, write_state
+lazy from talkrec.nn.decoding import DecodingOptions
 
 MODEL_FORMAT = 1
 MANIFEST, KNOWLEDGE, TRAINING = "model.json", "knowledge.json", "training.json"
@@ -139,7 +140,6 @@ def _checked(decoding: Mapping[str, object] | None, model: str) -> dict[str, obj
         return {}
     if not isinstance(decoding, Mapping):
         raise TalkrecError('decoding takes settings by name, such as {"decoding": "greedy"}.')
-    from talkrec.nn.decoding import DecodingOptions  # imports PyTorch, which few models need
 
     if not issubclass(model_class(model).Config, DecodingOptions):
         raise TalkrecError(f"{model} writes no replies, so it has no decoding settings.")

@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -27,7 +27,6 @@ from talkrec.training.state_files import read_state, write_state
 CHECKPOINT_SECONDS = 30.0
 BATCHES_SORTED_TOGETHER = 100
 
-Figures = TypeVar("Figures")
 
 log = logging.getLogger(__name__)
 
@@ -151,7 +150,7 @@ class Trainer:
         stage: GradientStage,
         network: torch.nn.Module,
         optimizer: torch.optim.Optimizer,
-        examples: "np.ndarray",
+        examples: np.ndarray,
     ) -> float:
         """One update. Processes share the batch, and their averaged gradient is its mean."""
         processes = self.accelerator.num_processes
@@ -171,7 +170,9 @@ class Trainer:
             raise TalkrecError(f'The loss of stage "{stage.name}" is {loss}. Lower learning_rate.')
         return loss
 
-    def _measured(self, stage: GradientStage, measure: Callable[[Place], Figures]) -> Figures:
+    def _measured[Figures](
+        self, stage: GradientStage, measure: Callable[[Place], Figures]
+    ) -> Figures:
         """Leaves the network in evaluation mode."""
         stage.network.eval()
         with torch.no_grad():
@@ -248,7 +249,7 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 def batches_of(
     stage: GradientStage, count: int, generator: np.random.Generator
-) -> list["np.ndarray"]:
+) -> list[np.ndarray]:
     order = generator.permutation(stage.examples)
     if stage.lengths is None:
         return np.array_split(order, count)

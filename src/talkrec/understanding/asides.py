@@ -89,7 +89,7 @@ class Surroundings:
         is_year = first.tag == Tag.RANGE and isinstance(first.meaning[0], Amount)
         if is_year and clause.tokens[0].tag == Tag.OWN and Tag.BE in group.cues:
             return Stance.NAMED  # "my car is a 1996 Volvo"
-        is_of_it = any(map(_is_subject, group.lead, [*group.lead[1:], first]))
+        is_of_it = any(map(_is_subject, group.lead, [*group.lead[1:], first], strict=False))
         is_of_it &= not any(own.text in MODALS or own.tag in ASKING for own in group.lead)
         is_of_it &= clause.opener != Tag.PROVIDED
         is_review = clause.sentence in self._reviews and clause.opener != Tag.STOP

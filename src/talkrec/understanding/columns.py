@@ -159,7 +159,7 @@ class Columns:
 
 def _is_flag(graph: Graph, kind: int) -> bool:
     """A yes-or-no column has its own name as its one value, and is understood as that value."""
-    node = graph.tails[np.argmax(graph.kinds == kind)]
+    node = int(graph.tails[np.argmax(graph.kinds == kind)])
     return graph.name(node) == graph.relations[kind].replace("_", " ")
 
 

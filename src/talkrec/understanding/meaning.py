@@ -33,7 +33,7 @@ class Span(NamedTuple):
     def is_one_sided(self) -> bool:
         return math.isinf(self.low) != math.isinf(self.high)
 
-    def opposite(self) -> "Span":
+    def opposite(self) -> Span:
         """Of a one-sided span."""
         ends = (self.high, math.inf) if math.isinf(self.low) else (-math.inf, self.low)
         return Span(self.column, *ends, not self.is_strict)

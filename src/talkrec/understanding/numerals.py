@@ -6,6 +6,7 @@ from datetime import date
 from typing import NamedTuple
 
 from text_to_num import text2num
+lazy import cn2an
 
 ENGLISH = (
     r"(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty|(?:thir|four|fif|six|seven|eigh|nine)teen"
@@ -111,8 +112,6 @@ def _spelt(number: str) -> float:
     if number[0].isdigit():
         return float(number.replace(",", ""))
     if not number.isascii():
-        import cn2an
-
         return float(cn2an.cn2an(number, "smart"))
     first, *rest = number.replace("-", " ").removeprefix("a ").split()
     if first in ("eighteen", "nineteen", "twenty") and rest and rest[0] != "hundred":

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from importlib.resources import files
 from itertools import product
-from typing import Generic, TypeVar
 
 from talkrec.text.words import words_of
 from talkrec.understanding.tokens import Tag
@@ -15,10 +14,9 @@ from talkrec.understanding.tokens import Tag
 LANGUAGES = ("en", "zh")
 CONTRACTIONS = {"its", "thats", "whats", "whos", "hes", "shes", "lets", "dealers"}
 Phrase = tuple[str, ...]
-T = TypeVar("T")
 
 
-class PhraseTable(Generic[T]):
+class PhraseTable[T]:
     """Finds known phrases in a list of words."""
 
     def __init__(self, entries: Mapping[Phrase, T]) -> None:

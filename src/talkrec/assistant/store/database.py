@@ -6,6 +6,8 @@ from sqlite3 import Connection as SqliteConnection
 
 from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, DBAPIError
+lazy from alembic import command
+lazy from alembic.config import Config
 
 from talkrec.assistant.store.schema import DATABASE_FORMAT, VERSION_TABLE
 from talkrec.errors import TalkrecError, missing_extra
@@ -112,8 +114,6 @@ def _migrate(connection: Connection) -> None:
                 f"The database has format {stated}, and this talkrec reads format "
                 f"{DATABASE_FORMAT}. Upgrade talkrec."
             )
-    from alembic import command
-    from alembic.config import Config
 
     config = Config(attributes={"connection": connection})
     scripts = str(Path(__file__).parent / "migrations")

@@ -30,7 +30,7 @@ class Sheet(NamedTuple):
     """[facts, 9]: see `Batch`."""
     reply: NDArray[np.int32]
 
-    def without_cues(self) -> "Sheet":
+    def without_cues(self) -> Sheet:
         return self._replace(facts=np.pad(self.facts[:, :-CUE_KINDS], ((0, 0), (0, CUE_KINDS))))
 
 
@@ -53,7 +53,7 @@ class Batch(NamedTuple):
     replies: Tensor
 
     @classmethod
-    def of(cls, sheets: Sequence[Sheet]) -> "Batch":
+    def of(cls, sheets: Sequence[Sheet]) -> Batch:
         said, facts, replies = map(padded, zip(*sheets, strict=True))
         words, speakers, ago = said.unbind(2)
         sources, relations, targets = facts[..., :3].unbind(2)
@@ -110,7 +110,7 @@ def sheet_of(scene: Scene, numbers: Numbering, config: GroundedConfig) -> Sheet:
     )
 
 
-def padded(arrays: Sequence[NDArray[np.int32]]) -> Tensor:
+def padded(arrays: Sequence[NDArray[np.integer]]) -> Tensor:
     """At least one position long."""
     shape = (len(arrays), max(1, *map(len, arrays)), *arrays[0].shape[1:])
     table = np.zeros(shape, np.int64)

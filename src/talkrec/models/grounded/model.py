@@ -18,7 +18,7 @@ from talkrec.models.grounded.config import GroundedConfig
 from talkrec.models.grounded.scenes import Numbering, Scene, Symbols
 from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH
 from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.text.knowledge import Knowledge
 from talkrec.text.personal_details import MASK

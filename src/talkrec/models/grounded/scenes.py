@@ -46,7 +46,7 @@ class Symbols:
         most_words: int,
         most_names: int,
         public: Iterable[tuple[str, str, str]] = (),
-    ) -> "Symbols":
+    ) -> Symbols:
         """From each scene's speaker and the scene. What only one person used is left out.
 
         `public` triples are no customer's, and all their keys are kept.

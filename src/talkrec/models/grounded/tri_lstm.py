@@ -143,7 +143,7 @@ class DualLSTM(GroundedModel, Selector):
         """Recall@1 among ten."""
         hits = 0
         for _, batch in self.batches(
-            [sheets[n] for n in np.random.default_rng(0).permutation(len(sheets))]
+            [sheets[n] for n in np.random.default_rng(0).permutation(len(sheets)).tolist()]
         ):
             logits, differs = self.network.against_others(place(batch), VALIDATION_RIVALS)
             hits += int((~((logits[:, 1:] >= logits[:, :1]) & differs).any(1)).sum())

@@ -44,9 +44,9 @@ class GroundedWriter(GroundedModel):
     ) -> list[list[Response]]:
         scenes = [self.scene(own, None, mask) for own, mask in zip(contexts, allowed, strict=True)]
         numberings = [Numbering(self.symbols) for _ in scenes]
-        sheets = list(map(self.sheet, scenes, numberings))
-        written = self.written(sheets, list(map(self._barred, numberings, allowed)))
-        return [[own] for own in map(self._response, scenes, numberings, written)]
+        sheets = list(map(self.sheet, scenes, numberings, strict=True))
+        written = self.written(sheets, list(map(self._barred, numberings, allowed, strict=True)))
+        return [[own] for own in map(self._response, scenes, numberings, written, strict=True)]
 
     @torch.inference_mode()
     def losses(self, contexts: Sequence[Context], replies: Sequence[Turn]) -> Losses:

@@ -7,9 +7,9 @@ from itertools import count
 import numpy as np
 
 from talkrec.data.context import Context, LinkedConversation, Turn, examples_of
-from talkrec.models.hybrid.rows import Floats, Rows, count_matrix
+from talkrec.models.hybrid.rows import Rows, count_matrix
 from talkrec.models.stages import State, nest, part
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Floats, Indices
 
 TURNS = 2
 ITEM_MARK = "#"

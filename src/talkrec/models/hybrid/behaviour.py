@@ -7,8 +7,9 @@ from scipy import sparse
 
 from talkrec.data.context import LinkedConversation
 from talkrec.data.ratings import Ratings
-from talkrec.models.hybrid.rows import Floats, Rows, count_matrix
+from talkrec.models.hybrid.rows import Rows, count_matrix
 from talkrec.models.stages import State, nest, part
+from talkrec.nn.lists import Floats
 
 NEIGHBOURS = 150
 MAX_BASKET = 300
@@ -27,7 +28,7 @@ class Behaviour:
         self.likes: Floats = np.pad(ratings["likes"], (0, added))
         self.together = Rows(**part("together", chats)).padded(items)
         self.liked_together = Rows(**part("together", ratings)).padded(items)
-        self.fame = self.counts[2] + self.likes / max(self.likes.mean(), 1)
+        self.fame = self.counts[2] + self.likes / max(float(self.likes.mean()), 1)
 
 
 def count_chats(chats: Sequence[LinkedConversation], items: int) -> State:

@@ -9,8 +9,7 @@ from talkrec.models.base import Allowed
 from talkrec.models.hybrid.behaviour import Behaviour
 from talkrec.models.hybrid.content import Content
 from talkrec.models.hybrid.evidence import Evidence
-from talkrec.models.hybrid.rows import Floats
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Floats, Indices
 
 SHARES = {
     "network": 5,

@@ -6,15 +6,15 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from scipy import sparse
 
 from talkrec.data.catalog import without_brackets
 from talkrec.data.graph import Graph
-from talkrec.models.hybrid.rows import Floats, Rows, count_matrix, unit
+from talkrec.metrics.ranking import top_positions
+from talkrec.models.hybrid.rows import Rows, count_matrix, unit
 from talkrec.models.hybrid.word_vectors import WordVectors
 from talkrec.models.stages import State, nest, part
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Floats, Indices
 from talkrec.text.names import category_nodes, surname_of
 from talkrec.text.terms import Analyser
 
@@ -83,7 +83,7 @@ class Content:
         self.term_numbers = {term: number for number, term in enumerate(texts["terms"])}
         self.vectors: Floats = texts["vectors"].astype(np.float32)
         # A single query against every item is far faster in this layout.
-        self._by_dimension = torch.from_numpy(self.vectors).T.contiguous()
+        self._by_dimension = np.ascontiguousarray(self.vectors.T)
         self.terms = Rows(**part("weights", texts))
         weights = self.terms.matrix(len(self.term_numbers))
         self.items_with_term = Rows.of(weights.multiply(favour).T, MAX_POSTINGS)
@@ -108,22 +108,20 @@ class Content:
 
         searchable = [term for term in self.term_numbers if term in words.numbers]
         self._searchable = np.array([self.term_numbers[term] for term in searchable], dtype=int)
-        self._meanings = torch.from_numpy(words.meanings[words.numbers_of(searchable)])
+        self._meanings = words.meanings[words.numbers_of(searchable)]
         self.synonyms = lru_cache(20_000)(self._synonyms)
 
     def cosines(self, queries: Floats) -> Floats:
-        """[queries, items]. PyTorch does it, so that two thread pools do not share the cores."""
-        return (torch.from_numpy(queries) @ self._by_dimension).numpy()
+        """[queries, items]"""
+        return queries @ self._by_dimension
 
     def _synonyms(self, term: str) -> Indices:
         """The catalogue's terms that are this one, or mean much the same."""
         found = [self.term_numbers[term]] if term in self.term_numbers else []
         if term in self.words.numbers:
-            cosines = self._meanings @ torch.from_numpy(
-                self.words.meanings[self.words.numbers[term]]
-            )
-            best, places = cosines.topk(min(MAX_SYNONYMS, len(cosines)))
-            found += self._searchable[places[best > MIN_SYNONYM_COSINE].tolist()].tolist()
+            cosines = self._meanings @ self.words.meanings[self.words.numbers[term]]
+            best = top_positions(cosines, MAX_SYNONYMS)
+            found += self._searchable[best[cosines[best] > MIN_SYNONYM_COSINE]].tolist()
         return np.unique(np.array(found, dtype=np.int64))
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from talkrec.data.context import Context
 from talkrec.models.hybrid.reading import Reader
-from talkrec.models.hybrid.rows import Floats, Sums, unit
-from talkrec.models.hybrid.taste_network import WINDOW
-from talkrec.nn.sparse import Indices
+from talkrec.models.hybrid.rows import Sums, unit
+from talkrec.models.hybrid.taste_equation import WINDOW
+from talkrec.nn.lists import Floats, Indices
 from talkrec.text.requests import Request
 
 # The four ways to weigh the items that were named. Each gives a variant of most signals.

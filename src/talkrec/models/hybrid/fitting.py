@@ -15,11 +15,12 @@ from talkrec.models.hybrid.config import HybridConfig
 from talkrec.models.hybrid.content import Content, index_texts, item_texts
 from talkrec.models.hybrid.reading import Reader
 from talkrec.models.hybrid.reranker import Turns, fit_reranker
-from talkrec.models.hybrid.rows import Floats
 from talkrec.models.hybrid.signals import Signals
-from talkrec.models.hybrid.taste import Course, Taste
+from talkrec.models.hybrid.taste import Taste
+from talkrec.models.hybrid.taste_course import Course
 from talkrec.models.hybrid.word_vectors import WordVectors, distil, without_encoder
 from talkrec.models.stages import Runner, State, nest
+from talkrec.nn.lists import Floats
 from talkrec.text.sentence_encoder import SentenceEncoder, encoder_for
 from talkrec.text.terms import analyser_of
 
@@ -63,7 +64,7 @@ class Fitting:
 
         self.course = None
         if examples_of(chats[:first]) and "network" not in config.without:
-            self.course = Course(Taste.untrained(chats, terms, reader, config.dim), chats, reader)
+            self.course = Course(chats, terms, reader, config.dim)
             runner.descend(self.course.stage("taste", np.arange(first), config.epochs, decay=False))
         edges = np.unique(np.linspace(first, len(chats), BLOCKS + 1).astype(int)).tolist()
         self._catch_up(first - min(first, config.reranker_chats // BLOCKS), first)
@@ -78,7 +79,7 @@ class Fitting:
             "ratings": self.ratings,
             "answers": self.answers.count(len(chats)),
             "requests": {"small_talk": sorted(reader.small_talk)},
-            "taste": self.course.taste.state() if self.course else {},
+            "taste": self.course.state() if self.course else {},
             "reranker": runner.once(
                 "reranker", partial(fit_reranker, blocks, config.trees, runner.seed)
             ),
@@ -115,9 +116,7 @@ class Fitting:
 
     def _measure(self, start: int, end: int) -> State:
         """The candidates and signals of these chats' turns, from what the earlier chats taught."""
-        taste = (
-            Taste.restored(self.course.taste.state(), self.graph.num_nodes) if self.course else None
-        )
+        taste = Taste(self.course.state(), self.graph.num_nodes) if self.course else None
         answers = Answers(self.answers.count(start))
         signals = Signals(self.reader, self._behaviour(start), answers, taste, self.config.without)
         examples = examples_of(_half_without_history(self.chats[start:end]))

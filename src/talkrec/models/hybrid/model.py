@@ -12,16 +12,15 @@ from talkrec.models.hybrid.answers import Answers
 from talkrec.models.hybrid.behaviour import Behaviour
 from talkrec.models.hybrid.config import HybridConfig
 from talkrec.models.hybrid.content import Content, index_texts, item_texts
-from talkrec.models.hybrid.fitting import Fitting
 from talkrec.models.hybrid.reading import Reader
 from talkrec.models.hybrid.reranker import Reranker
-from talkrec.models.hybrid.rows import Floats
 from talkrec.models.hybrid.signals import SIGNALS, Signals, Table
 from talkrec.models.hybrid.taste import Taste
 from talkrec.models.hybrid.word_vectors import WordVectors
 from talkrec.models.stages import Runner, State, nest, part
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Floats, Indices
 from talkrec.text.terms import analyser_of
+lazy from talkrec.models.hybrid.fitting import Fitting
 
 OPENING_PLACES, LATER_PLACES, FADED_PLACES = 10, 5, 3
 
@@ -68,7 +67,7 @@ class Hybrid(Model):
         content = Content(graph, words, part("index", state), behaviour.fame)
         reader = Reader(content, analyser_of(self.language))
         reader.small_talk = set(state["requests.small_talk"])
-        taste = Taste.restored(own, graph.num_nodes) if (own := part("taste", state)) else None
+        taste = Taste(own, graph.num_nodes) if (own := part("taste", state)) else None
         answers = Answers(part("answers", state))
         self.signals = Signals(reader, behaviour, answers, taste, self.config.without)
         self.reranker = Reranker(part("reranker", state))

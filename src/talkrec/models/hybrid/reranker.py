@@ -8,12 +8,12 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from scipy import optimize
+lazy import lightgbm
+lazy from scipy import optimize
 
-from talkrec.models.hybrid.rows import Floats
 from talkrec.models.hybrid.signals import GROUPS, SIGNALS
 from talkrec.models.stages import State
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Floats, Indices
 
 # The graph and text weights are a rounded fit to ReDial's validation chats and KdConv's training
 # chats together, with a floor under the signals that answer a request.
@@ -88,17 +88,19 @@ class Turns(NamedTuple):
         )
         return cls(signals, labels, offsets, np.array([len(turn[1]) for turn in kept]))
 
-    def shortlisted(self, weights: Floats) -> "Turns":
+    def shortlisted(self, weights: Floats) -> Turns:
         def shorten(signals: Floats, labels: Floats) -> tuple[Floats, Floats, Floats]:
             scores = signals @ weights
             rows, inputs = _shortlist(signals, scores)
             return inputs, labels[rows], scores[rows]
 
         ends = self.sizes.cumsum()[:-1]
-        turns = Turns.of(map(shorten, np.split(self.signals, ends), np.split(self.labels, ends)))
+        turns = Turns.of(
+            map(shorten, np.split(self.signals, ends), np.split(self.labels, ends), strict=True)
+        )
         return turns or self.between(0, 0)
 
-    def between(self, start: int, end: int) -> "Turns":
+    def between(self, start: int, end: int) -> Turns:
         rows = slice(self.sizes[:start].sum(), self.sizes[:end].sum())
         return Turns(
             self.signals[rows], self.labels[rows], self.offsets[rows], self.sizes[start:end]
@@ -123,8 +125,6 @@ class Reranker:
         self.weights: Floats = state["weights"]
         self.trees = None
         if state["trees"]:
-            import lightgbm  # slow to import
-
             self.trees = lightgbm.Booster(model_str=state["trees"])
 
     def weights_of(self, signals: Sequence[int]) -> Floats:
@@ -138,7 +138,7 @@ class Reranker:
         scores = [table @ self.weights for table in tables]
         if self.trees is None or not any(map(len, tables)):
             return scores
-        rows, inputs = zip(*map(_shortlist, tables, scores), strict=True)
+        rows, inputs = zip(*map(_shortlist, tables, scores, strict=True), strict=True)
         corrections = self.trees.predict(np.concatenate(inputs), raw_score=True)
         ends = np.cumsum([len(own) for own in rows])
         for own, chosen, correction in zip(
@@ -190,13 +190,12 @@ def _fit_weights(turns: Turns) -> Floats:
 
 
 def _fit_trees(train: Turns, held_out: Turns, rounds: int, seed: int) -> str:
-    import lightgbm  # slow to import
 
     def objective(scores: Floats, _: Any) -> tuple[Floats, Floats]:
         return train.softmax(scores.astype(np.float32))[1:]
 
     def loss(scores: Floats, _: Any) -> tuple[str, float, bool]:
-        return "loss", held_out.softmax(scores)[0] / held_out.labels.sum(), False
+        return "loss", held_out.softmax(scores)[0] / float(held_out.labels.sum()), False
 
     data = lightgbm.Dataset(train.signals, train.labels)
     booster = lightgbm.train(

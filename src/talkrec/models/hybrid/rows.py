@@ -10,10 +10,7 @@ from scipy import sparse
 
 from talkrec.metrics.ranking import top_positions
 from talkrec.models.stages import State
-from talkrec.nn.bags import spans
-from talkrec.nn.sparse import Indices
-
-Floats = NDArray[np.float32]
+from talkrec.nn.lists import Floats, Indices, spans
 
 MAX_SEARCHED_ROWS = 12
 
@@ -40,7 +37,7 @@ class Sums(NamedTuple):
         values[:, found] = self.values[:, places]
         return values
 
-    def stacked(self, *others: "Sums") -> "Sums":
+    def stacked(self, *others: Sums) -> Sums:
         """The variants of all, over the keys of any."""
         parts = (self, *others)
         keys, places = _distinct(np.concatenate([part.keys for part in parts]))
@@ -79,7 +76,7 @@ class Rows:
         columns = self.columns.astype(np.int32)
         return {"starts": self.starts, "columns": columns, "values": self.values}
 
-    def padded(self, rows: int) -> "Rows":
+    def padded(self, rows: int) -> Rows:
         """With empty rows added, to make up that many."""
         starts = np.pad(self.starts, (0, rows - len(self.sizes)), mode="edge")
         return Rows(starts, self.columns, self.values)
@@ -131,7 +128,7 @@ def _distinct(keys: Indices) -> tuple[Indices, Indices]:
     return distinct, slots[keys]
 
 
-def _find(distinct: Indices, keys: Indices) -> tuple[Indices, Indices]:
+def _find(distinct: Indices, keys: Indices) -> tuple[Indices, NDArray[np.int32]]:
     """Which of `keys` are among `distinct`, and where."""
     slots = np.zeros(distinct.max(initial=0) + 2, dtype=np.int32)
     slots[distinct] = np.arange(1, len(distinct) + 1)

@@ -12,9 +12,9 @@ from talkrec.models.hybrid.behaviour import COUNTS, Behaviour
 from talkrec.models.hybrid.candidates import Candidates
 from talkrec.models.hybrid.evidence import FOCUSES, Evidence
 from talkrec.models.hybrid.reading import Reader
-from talkrec.models.hybrid.rows import Floats, Rows, Sums
+from talkrec.models.hybrid.rows import Rows, Sums
 from talkrec.models.hybrid.taste import Taste
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Floats, Indices
 
 
 def _focused(name: str) -> list[str]:

@@ -9,12 +9,13 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 import numpy as np
-from scipy import linalg
+lazy from scipy import linalg
 
-from talkrec.models.hybrid.rows import Floats, count_matrix, unit
+from talkrec.models.hybrid.rows import count_matrix, unit
 from talkrec.models.stages import State
-from talkrec.text.sentence_encoder import SentenceEncoder
+from talkrec.nn.lists import Floats
 from talkrec.text.terms import Analyser
+lazy from talkrec.text.sentence_encoder import SentenceEncoder
 
 DIM = 128
 MAX_DATASET_WORDS = 40_000

@@ -24,8 +24,8 @@ from talkrec.models.neural_recommender import (
 from talkrec.models.pretrained_writer import PretrainedReplyConfig, PretrainedWriter, adam_w
 from talkrec.models.stages import GradientStage, Runner, State, nest, part
 from talkrec.nn.bags import Bags
+from talkrec.nn.lists import Indices
 from talkrec.nn.reply_table import ReplyTable
-from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, load_trained, tensors_in
 from talkrec.text.backbones import Source, open_backbone
 from talkrec.text.subwords import Subwords, Tokens

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+lazy from transformers import DynamicCache, EncoderDecoderCache
 
 from talkrec.models.neural_recommender import Batch, ScoringNetwork
 from talkrec.models.pretrained_writer import PretrainedReplyNetwork
@@ -49,7 +50,6 @@ class Continuing(PretrainedReplyNetwork):
         self.backbone, self.table = backbone, table
 
     def start(self, prompt: Bags) -> Any:
-        from transformers import DynamicCache  # slow to import
 
         ids, is_real = prompt.padded()
         state = Continuation(DynamicCache(), is_real[:, :0])
@@ -89,7 +89,6 @@ class Answering(Continuing):
     """BART encodes the context, and decodes the reply."""
 
     def start(self, prompt: Bags) -> Any:
-        from transformers import DynamicCache, EncoderDecoderCache  # slow to import
 
         ids, is_real = prompt.padded()
         context = self.backbone.encoder(input_ids=ids, attention_mask=is_real).last_hidden_state

@@ -23,8 +23,8 @@ from talkrec.models.unicrs.prompts import Prompts, Reading
 from talkrec.models.unicrs.reader import Sheet, Sheets
 from talkrec.nn.decoding import DecodingOptions
 from talkrec.nn.graph_encoders import DenseRelationalEncoder, Edges, FixedVectors
+from talkrec.nn.lists import Indices
 from talkrec.nn.reply_table import ReplyTable
-from talkrec.nn.sparse import Indices
 from talkrec.nn.weights import arrays_of, load_trained, tensors_in
 from talkrec.text.backbones import Source
 from talkrec.text.subwords import Tokens
@@ -115,7 +115,9 @@ class UniCRS(PretrainedWriter, NeuralScorer):
         sheets = list(map(self.reader.for_recommending, contexts))
         if not self.config.templates:
             return sheets
-        return list(map(Sheet.followed_by, sheets, self._latest_templates(tuple(contexts))))
+        return list(
+            map(Sheet.followed_by, sheets, self._latest_templates(tuple(contexts)), strict=True)
+        )
 
     @cached_property
     def _latest_templates(self) -> Callable[[tuple[Context, ...]], list[Tokens]]:
@@ -129,7 +131,7 @@ class UniCRS(PretrainedWriter, NeuralScorer):
         self._sources, self.gpt, self.reader = open_backbones(self.config, sources)
         self.subwords = self.reader.tokens
 
-    def _graph_encoder(self, data: TrainingData) -> "partial[DenseRelationalEncoder]":
+    def _graph_encoder(self, data: TrainingData) -> partial[DenseRelationalEncoder]:
         """Makes encoders of the items and of the entities that some chat mentions."""
         graph, config = self.graph, self.config
         edges = Edges.undirected(graph.heads, graph.kinds, graph.tails, graph.num_nodes)

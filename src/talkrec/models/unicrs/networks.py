@@ -27,7 +27,7 @@ class Recommending(ScoringNetwork):
         self.item_bias = nn.Parameter(torch.zeros(num_items), prompts.config.item_bias)
         self.register_buffer("slot", slot.detach().clone())
 
-    def start_from(self, pretrained: "Recommending", targets: Sequence[int]) -> None:
+    def start_from(self, pretrained: Recommending, targets: Sequence[int]) -> None:
         self.prompts.start_from(pretrained.prompts)
         if self.prompts.config.item_bias:
             self.item_bias.data.copy_(popularity_biases(torch.tensor(targets), len(self.item_bias)))

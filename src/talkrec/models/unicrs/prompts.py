@@ -98,14 +98,14 @@ class Prompts(nn.Module):
         top.bias[gpt.width :] = 0
 
     @torch.no_grad()
-    def start_from(self, pretrained: "Prompts") -> None:
+    def start_from(self, pretrained: Prompts) -> None:
         self._take(pretrained, but=("soft",))
         if self.config.start == "aligned":
             self.soft.mul_(0.02)  # at full size they would drown the entities
             self.soft_block.pass_through()
 
     @torch.no_grad()
-    def start_replies_from(self, pretrained: "Prompts") -> None:
+    def start_replies_from(self, pretrained: Prompts) -> None:
         """Aligned prefixes overwrite the language model's state, so replies start their own."""
         if self.config.start == "random":
             self._take(pretrained, but=("soft",))
@@ -118,7 +118,7 @@ class Prompts(nn.Module):
         """Once trained, the R-GCN becomes a table of its output for all nodes."""
         self.nodes = FixedVectors(self.nodes.all_nodes())
 
-    def _take(self, other: "Prompts", but: tuple[str, ...]) -> None:
+    def _take(self, other: Prompts, but: tuple[str, ...]) -> None:
         learnt = {name: own for name, own in other.state_dict().items() if not name.startswith(but)}
         self.load_state_dict(learnt, strict=False)  # it may have fewer layers
 

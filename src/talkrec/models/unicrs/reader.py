@@ -10,7 +10,7 @@ from talkrec.data.context import Context, Turn
 from talkrec.models.unicrs.config import UniCRSConfig
 from talkrec.models.unicrs.prompts import Reading
 from talkrec.nn.bags import Bags
-from talkrec.nn.sparse import Indices
+from talkrec.nn.lists import Indices
 from talkrec.text.encodings import Encodings
 from talkrec.text.subwords import Subwords, Tokens
 
@@ -26,7 +26,7 @@ class Sheet(NamedTuple):
     entities: list[int]
     targets: Sequence[int] = ()
 
-    def followed_by(self, template: Tokens) -> "Sheet":
+    def followed_by(self, template: Tokens) -> Sheet:
         return self._replace(tokens=self.tokens + template)
 
 
