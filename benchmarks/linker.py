@@ -1,14 +1,10 @@
-"""Precision, recall and speed of the linker, on ReDial and INSPIRED.
+"""Precision, recall and speed of the linker, on ReDial and INSPIRED."""
 
-python -m benchmarks.linker data/redial data/inspired
-"""
-
-import sys
 import time
 from collections import Counter
 from dataclasses import replace
 
-import talkrec
+from benchmarks.workbench import share
 from talkrec.data.catalog import without_brackets
 from talkrec.text.linker import Linker
 
@@ -58,20 +54,16 @@ def measure(dataset, training_chats, *, bare_titles):
     return score(linker, texts, messages)
 
 
-def main():
-    redial, inspired = map(talkrec.load_dataset, sys.argv[1:])
+def linker(bench):
+    redial, inspired = map(bench.dataset, ("redial", "inspired"))
     train = redial.splits["train"]
-    print("| Text | The linker studied | Precision | Recall | F1 | Messages a second |")
+    yield "Text", "The linker studied", "Precision", "Recall", "F1", "Messages a second"
     for text, studied, dataset, chats in [
-        ("ReDial", "labelled chats", redial, train),
-        ("ReDial", "chats without labels", redial, unlabelled(train, redial.catalog)),
-        ("ReDial", "nothing", redial, []),
-        ("INSPIRED", "labelled chats", inspired, inspired.splits["train"]),
-        ("INSPIRED", "nothing", inspired, []),
+        ("ReDial", "Labelled training chats", redial, train),
+        ("ReDial", "The same chats without labels", redial, unlabelled(train, redial.catalog)),
+        ("ReDial", "Nothing", redial, []),
+        ("INSPIRED", "Labelled training chats", inspired, inspired.splits["train"]),
+        ("INSPIRED", "Nothing", inspired, []),
     ]:
         *shares, speed = measure(dataset, chats, bare_titles=dataset is redial)
-        print(f"| {text} | {studied} |", *(f"{s:.3f} |" for s in shares), f"{speed:,.0f} |")
-
-
-if __name__ == "__main__":
-    main()
+        yield text, studied, *map(share, shares), f"{round(speed, -2):,.0f}"

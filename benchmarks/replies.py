@@ -1,8 +1,5 @@
 """KGSF's reply speed against the plain way, and how often the assistant falls back.
 
-python -m benchmarks.replies speed data/redial runs/redial/kgsf-replies
-python -m benchmarks.replies sources data/redial runs/redial/kgsf-replies
-
 The baseline has the same weights and sizes. It encodes both whole graphs at every call with
 PyTorch Geometric's layers, without gradients. In training it pads each context to 256 tokens and
 each reply to 30, and makes logits for every position. In decoding it has no cache.
@@ -10,7 +7,6 @@ each reply to 30, and makes logits for every position. In decoding it has no cac
 
 import random
 import statistics
-import sys
 import time
 from collections import Counter
 from functools import partial
@@ -20,9 +16,9 @@ import torch
 from torch.nn import functional as F
 
 import talkrec
-from benchmarks.commands import row
 from benchmarks.geometric import FastRGCNConv, RGCNConv
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
+from benchmarks.workbench import share
 from talkrec.data.context import replies_of
 from talkrec.nn.decoding import decode
 from talkrec.text.templates import END, START
@@ -106,17 +102,28 @@ def writing(model, contexts, encodings):
     return fast, [median_seconds(partial(plain, own), contexts[:4]) for own in encodings]
 
 
-def speed(dataset, folder):
-    model, (_, data) = talkrec.load(folder).model, prepare(dataset)
+def training_times(bench):
+    yield "Model", "`--task recommend`", "All stages"
+    yield "`kgsf`", bench.on_redial("kgsf", "--task=recommend").cost, bench.on_redial("kgsf").cost
+    yield "`kbrd`", bench.on_redial("kbrd", "--task=recommend").cost, ""
+    scores = talkrec.evaluate(bench.on_redial("kgsf").folder, bench.data("redial"))["reply"]
+    distinct = " / ".join(share(scores[f"distinct-{n}/reply"]) for n in (2, 3, 4))
+    yield f"That `kgsf` has a perplexity of {scores['perplexity']:.1f}, a BLEU of"
+    yield f"{scores['bleu']:.1f}, and a Distinct-2/3/4 per reply of {distinct}."
+
+
+def speed(bench):
+    model = talkrec.load(bench.on_redial("kgsf").folder).model
+    _, data = prepare(bench.dataset("redial"))
     encodings = [graph_encoding(model, data, layer) for layer in (RGCNConv, FastRGCNConv)]
     contexts = [own.context for own in random.Random(0).sample(replies_of(data.valid), 200)]
-    row("", "talkrec", "`RGCNConv` baseline", "`FastRGCNConv` baseline")
+    yield "`kgsf`", "talkrec", "`RGCNConv` baseline", "`FastRGCNConv` baseline"
     fast, slow = writing(model, contexts, encodings)
-    cells = (f"{1000 * own:.0f} ms, {own / fast:.1f} times as long" for own in slow)
-    row("A 30-token reply", f"{1000 * fast:.1f} ms", *cells)
+    cells = (f"{own / fast:.1f} times as long" for own in slow)
+    yield "A 30-token reply, greedy", f"{1000 * fast:.1f} ms", *cells
     fast, slow = training(model, data, encodings)
-    cells = (f"{own:.0f}, {fast / own:.1f} times fewer" for own in slow)
-    row("Training, examples a second", f"{fast:.0f}", *cells)
+    cells = (f"{fast / own:.1f} times fewer" for own in slow)
+    yield "Reply training, examples a second", f"{fast:.0f}", *cells
 
 
 def cut_chats(dataset):
@@ -127,24 +134,16 @@ def cut_chats(dataset):
         ends = [n for n in range(1, len(roles)) if roles[n - 1 : n + 1] == ["user", "assistant"]]
         if ends:
             said = chat.messages[: generator.choice(ends)]
-            chats.append([{"role": own.role, "content": own.content} for own in said])
+            messages = [{"role": m.role, "content": m.content, "facts": m.facts} for m in said]
+            chats.append({"messages": messages, "facts": chat.facts})
     return chats
 
 
-def sources(dataset, *folders):
-    chats = cut_chats(dataset)
-    for folder in folders:
-        recommender = talkrec.load(folder)
-        replies = list(recommender.reply_many(chats))
+def wording(bench):
+    chats, sources = cut_chats(bench.dataset("redial")), ("model", "fallback", "catalog")
+    yield "Model", *(f"`{own}`" for own in sources), "With a placeholder"
+    for model in ("transformer", "redial", "kbrd", "kgsf", "pcr"):
+        replies = list(talkrec.load(bench.on_redial(model).folder).reply_many(chats))
         counts = Counter(reply.source for reply in replies)
-        shares = (
-            f"{own} {counts[own] / len(chats):.1%}" for own in ("model", "fallback", "catalog")
-        )
         shown = sum("[ITEM]" in reply.text or "[UNKNOWN]" in reply.text for reply in replies)
-        row(recommender.trained.recipe.model, len(chats), *shares, f"{shown} with a placeholder")
-
-
-if __name__ == "__main__":
-    {"speed": speed, "sources": sources}[sys.argv[1]](
-        talkrec.load_dataset(sys.argv[2]), *sys.argv[3:]
-    )
+        yield f"`{model}`", *(f"{counts[own] / len(chats):.1%}" for own in sources), shown

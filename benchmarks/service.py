@@ -1,14 +1,11 @@
-"""Stored chat turns over HTTP, from the seekers' messages of the test conversations.
-
-python -m benchmarks.service data/redial runs/redial/hybrid-0 [DATABASE_URL]
-"""
+"""Stored chat turns over HTTP, from the seekers' messages of the test conversations."""
 
 import itertools
 import json
+import os
 import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -16,16 +13,15 @@ from contextlib import contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
 
-import talkrec
-from benchmarks.commands import row
+from benchmarks.workbench import TALKREC
 
 CLIENTS, SECONDS = 50, 60
 
 
 @contextmanager
-def serving(*arguments, environment=None):
+def serving(*arguments, environment=None, program=TALKREC):
     """Runs `talkrec serve` on a free port, and gives the process and the port."""
-    command = [sys.executable, "-m", "talkrec", "serve", "--port", "0", *map(str, arguments)]
+    command = [*program, "serve", "--port", "0", *map(str, arguments)]
     with tempfile.NamedTemporaryFile("w+") as log:
         process = subprocess.Popen(command, stderr=log, env=environment)
         try:
@@ -39,12 +35,16 @@ def serving(*arguments, environment=None):
             process.wait()
 
 
-def post(connection, path, body):
-    connection.request(
-        "POST", path, json.dumps(body).encode(), {"Content-Type": "application/json"}
-    )
+def request(connection, method, path, body=None):
+    sent = None if body is None else json.dumps(body).encode()
+    connection.request(method, path, sent, {"Content-Type": "application/json"})
     response = connection.getresponse()
-    return response.status, json.loads(response.read())
+    return response.status, response.read()
+
+
+def post(connection, path, body):
+    status, answer = request(connection, "POST", path, body)
+    return status, json.loads(answer)
 
 
 def client(port, scripts, deadline):
@@ -62,44 +62,42 @@ def client(port, scripts, deadline):
     return turns
 
 
-def megabytes(process):
-    return (
-        int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1])
-        // 1024
-    )
+def megabytes(process, measure="VmRSS"):
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(re.search(rf"{measure}:\s*(\d+)", status)[1]) // 1024
 
 
-def report(name, turns, seconds, memory):
-    times = [1000 * turn[0] for turn in turns]
-    offers = [1000 * turn[0] for turn in turns if turn[2] == "offer"]
-    row(
-        name,
-        f"{len(turns) / seconds:.0f}",
-        f"{statistics.median(times):.1f} ms (p95 {statistics.quantiles(times, n=20)[-1]:.0f})",
-        f"{len(offers) / len(turns):.0%}, at {statistics.median(offers):.1f} ms",
-        sum(turn[1] != 200 for turn in turns),
-        ", ".join(map(str, memory)),
-    )
-
-
-def main():
-    data, model, *database = sys.argv[1:]
-    said = [
+def load(bench):
+    """On PostgreSQL too, if `TALKREC_POSTGRES` has its URL."""
+    scripts = itertools.cycle(
         (chat.user, [m.content for m in chat.messages if m.role == "user" and m.content.strip()])
-        for chat in talkrec.load_dataset(data).split("test")
-    ]
-    scripts = itertools.cycle(said)
+        for chat in bench.dataset("redial").split("test")
+    )
+    model = bench.on_redial().folder
+    titles = ("One client: median turn, median offer", f"{CLIENTS} clients for a minute")
+    yield "Database", *titles, "Errors", "Memory after 15 and 60 s"
     with tempfile.TemporaryDirectory() as scratch:
-        address = database[0] if database else Path(scratch) / "chats.db"
-        with serving(model, "--db", address) as (process, port):
-            row("Clients", "Turns a second", "Median", "Offers", "Errors", "MB, every 15 s")
-            report(1, client(port, scripts, time.monotonic() + 15), 15, [megabytes(process)])
-            with ThreadPoolExecutor(CLIENTS) as pool:
-                deadline = time.monotonic() + SECONDS
-                jobs = [pool.submit(client, port, scripts, deadline) for _ in range(CLIENTS)]
-                memory = [time.sleep(15) or megabytes(process) for _ in range(SECONDS // 15)]
-            report(CLIENTS, [turn for job in jobs for turn in job.result()], SECONDS, memory)
+        postgres = os.environ.get("TALKREC_POSTGRES")
+        for name, address in (("SQLite", f"{scratch}/chats.db"), ("PostgreSQL", postgres)):
+            if address:
+                with serving(model, "--db", address) as server:
+                    yield name, *_loaded(*server, scripts)
 
 
-if __name__ == "__main__":
-    main()
+def _loaded(process, port, scripts):
+    alone = client(port, scripts, time.monotonic() + 15)
+    medians = [
+        statistics.median(1000 * seconds for seconds, _, _ in turns)
+        for turns in (alone, [turn for turn in alone if turn[2] == "offer"])
+    ]
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        deadline = time.monotonic() + SECONDS
+        jobs = [pool.submit(client, port, scripts, deadline) for _ in range(CLIENTS)]
+        memory = [time.sleep(15) or megabytes(process) for _ in range(SECONDS // 15)]
+    crowd = [turn for job in jobs for turn in job.result()]
+    return (
+        "{:.1f} ms, {:.1f} ms".format(*medians),
+        f"{len(crowd) / SECONDS:.0f} turns a second",
+        sum(status != 200 for _, status, _ in alone + crowd),
+        f"{memory[0]} MB, {memory[-1]} MB",
+    )

@@ -1,43 +1,29 @@
-"""How fast trained models recommend, from the raw text of the test conversations.
+"""How fast trained models recommend, from the raw text of the test conversations."""
 
-python -m benchmarks.serving data/redial runs/redial/hybrid-0 runs/redial/kgsf-0
-"""
-
-import json
-import sys
-import tempfile
 import time
-from pathlib import Path
 
 import talkrec
-from benchmarks.commands import call_times, row, run
+from benchmarks.workbench import call_times, run
 
 
-def main():
-    data, *folders = sys.argv[1:]
-    # Each conversation up to its middle, without its labels.
-    chats = [
+def first_halves(dataset):
+    """Of the test conversations, without their labels."""
+    return [
         [{"role": m.role, "content": m.content} for m in chat.messages[: len(chat.messages) // 2]]
-        for chat in talkrec.load_dataset(data).split("test")
+        for chat in dataset.split("test")
     ]
+
+
+def recommending(bench):
+    chats = first_halves(bench.dataset("redial"))
     requests = [m["content"] for chat in chats for m in chat if m["role"] == "user"][::4]
-    row("Model", "One message", "A conversation", "Batch", "Command, one", "Command, all")
-    for folder in folders:
-        cells = []
-        for inputs in (requests, chats):
-            median, slow = call_times(talkrec.load(folder), inputs)
-            cells.append(f"{median:.1f} ms (p95 {slow:.1f})")
+    titles = ("Conversations a second, in batch", "The command, with start-up")
+    yield "Model", "One message", "A conversation", *titles
+    for model, *options in (["hybrid"], ["kgsf", "--task=recommend"], ["kbrd", "--task=recommend"]):
+        folder = bench.on_redial(model, *options).folder
+        medians = [call_times(talkrec.load(folder).recommend, own)[0] for own in (requests, chats)]
         recommender = talkrec.load(folder)
         started = time.perf_counter()
-        answered = sum(1 for _ in recommender.recommend_many(chats))
-        cells.append(f"{answered / (time.perf_counter() - started):.0f} a second")
-        with tempfile.TemporaryDirectory() as scratch:
-            log = Path(scratch) / "chats.jsonl"
-            log.write_text("\n".join(json.dumps({"messages": chat}) for chat in chats))
-            for arguments in ([requests[0]], ["--chats", log]):
-                cells.append(f"{run('recommend', folder, *arguments).seconds:.1f} s")
-        row(recommender.trained.recipe.model, *cells)
-
-
-if __name__ == "__main__":
-    main()
+        rate = sum(1 for _ in recommender.recommend_many(chats)) / (time.perf_counter() - started)
+        command = f"{run('recommend', folder, requests[0]).seconds:.1f} s"
+        yield f"`{model}`", *(f"{own:.1f} ms" for own in medians), f"{rate:.0f}", command

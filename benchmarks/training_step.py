@@ -1,16 +1,11 @@
-"""Seconds for one training step, against the whole-graph baselines, at equal sizes and batch.
-
-python -m benchmarks.training_step data/redial
-"""
+"""Seconds for one training step, against the whole-graph baselines, at equal sizes and batch."""
 
 import statistics
-import sys
 import time
 
 import numpy as np
 import torch
 
-import talkrec
 from benchmarks.geometric import FastRGCNConv, RGCNConv
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphRecommender, WholeGraphWords
 from talkrec.data.context import examples_of
@@ -31,11 +26,11 @@ def seconds_a_step(network, optimizer, batch, steps):
     return statistics.median(times[1:])  # the first step also makes Adam's state
 
 
-def main():
-    dataset = talkrec.load_dataset(sys.argv[1])
+def training_step(bench):
+    dataset = bench.dataset("redial")
     _, data = prepare(dataset)
     examples = examples_of(data.train)
-    print("| Model | talkrec | `RGCNConv` | `FastRGCNConv` |")
+    yield "Model", "talkrec", "`RGCNConv` baseline", "`FastRGCNConv` baseline"
     for name in ("kbrd", "kgsf"):
         kind = model_class(name)
         model = kind(kind.Config(dim=DIM, bases=BASES), dataset.graph, "en")
@@ -55,9 +50,5 @@ def main():
             theirs = seconds_a_step(
                 baseline, torch.optim.Adam(baseline.parameters()), whole_batch, 3
             )
-            cells.append(f"{theirs:.2f} s, {theirs / ours:.0f} times as long")
-        print(f"| {name} |", " | ".join(cells), "|", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+            cells.append(f"{theirs / ours:.0f} times as long")
+        yield f"`{name}`", *cells

@@ -1,13 +1,8 @@
-"""How well messages are understood: limits in model-written requests, and real seekers' tastes.
-
-python -m benchmarks.understanding limits benchmarks/requests/1 [--faults]
-python -m benchmarks.understanding seekers data/redial runs/redial/hybrid-0
-"""
+"""How well messages are understood: limits in model-written requests, and real seekers' tastes."""
 
 import csv
 import json
 import shutil
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
@@ -15,8 +10,10 @@ from pathlib import Path
 import numpy as np
 
 import talkrec
-from benchmarks.commands import row
+from benchmarks.workbench import share
 from talkrec.understanding.meaning import AGAINST, Stance
+
+HELD_OUT = {"16": "Ordinary wording", "17": "Slang, typos and side remarks"}
 
 
 def meets(item, limit):
@@ -109,24 +106,34 @@ def human_picks_within_limits(tracker, conversations):
     return len(passed), np.mean(passed)
 
 
-def main():
-    if sys.argv[1] == "limits":
-        counts, faults = limits_obeyed(Path(sys.argv[2]))
-        row("Limits", "Top 3", "Top 10", "Every allowed item", "Requests narrowed too far")
+def limits(_):
+    views = ("Obeyed by the top 3", "By the top 10", "By every allowed item")
+    yield "Requests", "Limits", *views, "Narrowed too far"
+    for number, name in HELD_OUT.items():
+        counts, _ = limits_obeyed(Path(__file__).parent / "requests" / number)
         shares = (f"{counts[view] / counts['limits']:.1%}" for view in ("top 3", "top 10", "all"))
-        row(counts["limits"], *shares, f"{counts['narrowed']} of {counts['requests']}")
-        print(*faults * ("--faults" in sys.argv), sep="\n")
-        return
-    conversations = talkrec.load_dataset(sys.argv[2]).split("test")
-    tracker = talkrec.load(sys.argv[3]).tracker
-    row("Understood as", "Labelled so", "Precision", "Recall")
+        narrowed = f"{counts['narrowed']} of {counts['requests']}"
+        yield f"{name} (set {number})", counts["limits"], *shares, narrowed
+
+
+def seekers(bench):
+    conversations = bench.dataset("redial").split("test")
+    tracker = talkrec.load(bench.on_redial().folder).tracker
+    yield "Understood as", "Films labelled so", "Precision", "Recall"
     for name, labelled, precision, recall in tastes(tracker, conversations):
-        row(name, labelled, f"{precision:.3f}", f"{recall:.3f}")
-    print(
-        "Human picks under a limit, and share within it:",
-        *human_picks_within_limits(tracker, conversations),
-    )
+        yield name.capitalize(), f"{labelled:,}", share(precision), share(recall)
+    picks, within = human_picks_within_limits(tracker, conversations)
+    yield f"Of the {picks:,} films that the human recommenders named while a limit stood,"
+    yield f"{within:.0%} meet it."
 
 
-if __name__ == "__main__":
-    main()
+def simulated_users(bench):
+    yield "Users", "Assistant", "Success in 3 turns", "In 5 turns", "Mean turns"
+    for users, expert in (
+        ("Broadest attribute first", False),
+        ("Any attribute (`--expert`)", True),
+    ):
+        result = talkrec.simulate(bench.on_redial().folder, bench.data("redial"), expert=expert)
+        for label, key in ((users, "with_questions"), ("", "without_questions")):
+            *successes, turns = (result[key][metric] for metric in result["p"])
+            yield label, key.replace("_", " ").capitalize(), *map(share, successes), f"{turns:.2f}"

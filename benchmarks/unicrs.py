@@ -1,12 +1,7 @@
-"""UniCRS's training speed against the plain way, and the time of a chat turn.
-
-python -m benchmarks.unicrs steps data/redial
-python -m benchmarks.unicrs turns data/redial runs/redial/unicrs
-"""
+"""UniCRS's training speed against the plain way, and the time of a chat turn."""
 
 import random
 import statistics
-import sys
 import tempfile
 import time
 from collections import Counter
@@ -17,7 +12,6 @@ import numpy as np
 import torch
 
 import talkrec
-from benchmarks.commands import row
 from benchmarks.plain_unicrs import PlainUniCRS
 from benchmarks.replies import cut_chats
 from talkrec.data.context import examples_of, replies_of
@@ -104,10 +98,11 @@ def plain_rates(model, data, sizes):
     return rates
 
 
-def steps(dataset):
+def steps(bench):
+    dataset = bench.dataset("redial")
     _, data = prepare(dataset)
     data = replace(data, train=data.train[-CHATS:], valid=[])
-    row("Sizes", "Stage", "talkrec, examples a second", "Plain", "Ratio")
+    yield "Sizes", "Stage", "talkrec, examples a second", "Plain", "Ratio"
     for title, settings in SIZES.items():
         config = UniCRSConfig(**settings, templates=False, pretrain_epochs=0, catch_up_epochs=0)
         sizes = {"recommend": config.batch_size, "reply": config.reply_batch_size}
@@ -117,20 +112,18 @@ def steps(dataset):
             model.fit(data, stopwatch)
         for name, slow in plain_rates(model, data, sizes).items():
             fast = stopwatch.rates[name]
-            row(title, name, f"{fast:.1f}", f"{slow:.1f}", f"{fast / slow:.1f}")
+            yield title, name, f"{fast:.1f}", f"{slow:.1f}", f"{fast / slow:.1f}"
 
 
-def turns(dataset, folder):
-    recommender, times, sources = talkrec.load(folder), [], Counter()
+def turns(bench):
+    trained = bench.trained(bench.data("inspired"), "unicrs")
+    recommender, times, sources = talkrec.load(trained.folder), [], Counter()
     recommender.reply("Hello")
-    for chat in cut_chats(dataset)[:TURNS]:
+    for chat in cut_chats(bench.dataset("inspired"))[:TURNS]:
         started = time.perf_counter()
         sources[recommender.reply(chat).source] += 1
         times.append(time.perf_counter() - started)
     figures = (statistics.median(times), np.quantile(times, 0.95), max(times))
-    row("Median", "95th percentile", "Slowest", "Who worded it")
-    row(*(f"{own:.2f} s" for own in figures), dict(sources))
-
-
-if __name__ == "__main__":
-    {"steps": steps, "turns": turns}[sys.argv[1]](talkrec.load_dataset(sys.argv[2]), *sys.argv[3:])
+    yield "`train` command", "A turn: median", "95th percentile", "Slowest", "Fallbacks"
+    fallbacks = f"{sources['fallback'] / len(times):.0%}"
+    yield trained.cost, *(f"{own:.2f} s" for own in figures), fallbacks

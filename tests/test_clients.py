@@ -15,6 +15,7 @@ from mcp import Client, StdioServerParameters
 
 import talkrec
 from benchmarks.service import serving
+from talkrec.server.live_model import LiveModel
 
 
 @pytest.fixture(scope="module")
@@ -133,6 +134,20 @@ def test_a_running_server_picks_up_an_update(films_folder, tmp_path):
         items = client.post(path, json={"content": "and now? anything?"}).json()["items"]
     assert [item["title"] for item in items] == ["Zebra Rodeo"]
     assert (tmp_path / "model.chats.db").stat().st_mode & 0o077 == 0
+
+
+def test_moving_a_link_swaps_the_model_and_keeps_the_conversation(films_folder, tmp_path):
+    newer, live = shutil.copytree(films_folder, tmp_path / "next"), tmp_path / "live"
+    (tmp_path / "new.csv").write_text("id,title,genre,year\nnew,Zebra Rodeo,Western,2026")
+    talkrec.update(newer, tmp_path / "new.csv", partial=True)
+    live.symlink_to(films_folder)
+    talkrec.load(live).chat("ada").say("I hate horror")
+    model = LiveModel(live)
+    live.unlink()
+    live.symlink_to(newer)
+    model.refresh()
+    assert model.served.recommender.catalog.titles[-1] == "Zebra Rodeo"
+    assert "value:horror" in [own.key for own in talkrec.load(live).chat("ada").memory.list()]
 
 
 def test_the_terminal_chat_remembers_and_forgets(films_folder, tmp_path):

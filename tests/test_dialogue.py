@@ -151,7 +151,12 @@ TURNS = [
     "no",
     "yes",
     "seen it",
-    "something older",
+    "something longer",
+    "more like the last one",
+    "not those",
+    "I loved Inception",
+    "who directed it?",
+    "换一个",
     "I hated the first one",
     "a comedy",
     "hi",
@@ -159,17 +164,34 @@ TURNS = [
 ]
 
 
-@settings(max_examples=20)
-@given(st.lists(st.sampled_from(TURNS), max_size=8))
-def test_random_turns_repeat_nothing_and_keep_a_refusal(films, turns):
-    chat, offered = films.chat(), []
-    for text in ["no drama", *turns]:
-        reply = chat.say(text)
+# What is said first, and what every later offer must then meet.
+LIMITS = {
+    "no drama": lambda own: "Drama" not in own["genre"],
+    "nothing before 1990": lambda own: int(own["year"][0]) >= 1990,
+    "nothing by Christopher Nolan": lambda own: "Christopher Nolan" not in own["director"],
+    "不要 Comedy": lambda own: "Comedy" not in own["genre"],
+}
+FEEDBACK = st.tuples(st.integers(1, 60).map(str), st.sampled_from(["like", "dislike", "seen"]))
+NOISE = st.text("xq?!“”《》[]<>%'\\\n\0😀的", min_size=1, max_size=12).filter(str.strip)
+
+
+@settings(max_examples=60)
+@given(
+    st.sampled_from(list(LIMITS)), st.lists(st.sampled_from(TURNS) | FEEDBACK | NOISE, max_size=12)
+)
+def test_random_turns_keep_a_limit_and_offer_nothing_twice_or_disliked(films, limit, turns):
+    chat, barred = films.chat(), {"1"}
+    for turn in [f"I hated Memento. {limit}", *turns]:
+        if isinstance(turn, tuple):
+            chat.feedback(*turn)
+            barred.add(turn[0])
+            continue
+        reply = chat.say(turn)
         if reply.move == "relax":
-            break
-        offered += reply.items
-    assert len({item.id for item in offered}) == len(offered)
-    assert all("Drama" not in facts(films, item)["genre"] for item in offered)
+            break  # a yes would now drop a limit, as the user asks
+        for item in reply.items:
+            assert item.id not in barred and LIMITS[limit](facts(films, item))
+            barred.add(item.id)
 
 
 def test_asking_beats_not_asking(films):

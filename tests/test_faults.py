@@ -107,7 +107,7 @@ def test_an_update_that_is_killed_at_random(films_folder, tmp_path):
     assert talkrec.load(folder).catalog.titles[-1] == f"Rodeo {KILLS + 1}"
 
 
-@pytest.mark.parametrize("most_bytes", [100, 3000])
+@pytest.mark.parametrize("most_bytes", [100, 3000, 30_000])
 @pytest.mark.parametrize("job", ["train", "update", "data"])
 def test_a_full_disk_gets_a_message_and_loses_nothing(
     job, most_bytes, bookshop, films_folder, tmp_path, request

@@ -257,10 +257,10 @@ def test_the_rerankers_loss_by_hand():
 def test_it_recommends_without_importing_pytorch():
     folder = Path(__file__).parent / "formats" / "1" / "hybrid"
     program = (
-        f"import sys, talkrec; items = talkrec.load({str(folder)!r}).recommend('a mystery'); "
+        f"import sys, talkrec; items = talkrec.load({str(folder)!r}).recommend('a mystery', 3); "
         "print(len(items), 'torch' in sys.modules)"
     )
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "10 False\n"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "3 False\n"
 
 
 def test_the_taste_network_serves_what_it_was_trained_to_say(bookshop):

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,15 +54,27 @@ def test_a_killed_run_resumes_to_the_weights_of_an_unbroken_one(bookshop, unbrok
     assert not beside(out, "partial").exists()
 
 
-def test_two_processes_give_the_result_of_one(bookshop, unbroken, tmp_path):
+def in_two_processes(data, out, options=KGSF):
     with socket.socket() as free:
         free.bind(("127.0.0.1", 0))
         port = free.getsockname()[1]
-    launcher = ["-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
-    python, *arguments = command(bookshop, tmp_path / "model")
-    subprocess.run([python, *launcher, f"--master-port={port}", *arguments], check=True)
-    for name, array in weights(tmp_path / "model").items():
+    python, *arguments = command(data, out, options)
+    launcher = [Path(python).with_name("accelerate"), "launch", "--multi_gpu", "--num_processes=2"]
+    subprocess.run([*launcher, f"--main_process_port={port}", *arguments], check=True)
+    return weights(out)
+
+
+def test_two_processes_give_the_result_of_one(bookshop, unbroken, tmp_path):
+    for name, array in in_two_processes(bookshop, tmp_path / "model").items():
         np.testing.assert_allclose(array, unbroken[name], atol=2e-3, err_msg=name)
+
+
+def test_two_processes_give_the_default_model_of_one(films_folder, tmp_path):
+    options = ["--set", "encoder=none", "--device", "cpu"]
+    both, one = in_two_processes(talkrec.SAMPLE, tmp_path / "model", options), weights(films_folder)
+    assert "taste.network.item_bias" in both and both.keys() == one.keys()
+    for name, array in both.items():
+        np.testing.assert_allclose(array, one[name], atol=2e-3, err_msg=name)
 
 
 def test_batches_of_like_length_hold_each_example_once_and_the_rate_warms_up(tmp_path):

@@ -49,7 +49,6 @@ def train(
 
     Runs on one dataset can share what `prepare` gives for it.
     """
-
     kind, out = model_class(model), Path(out)
     config = configured(model, task, preset, settings or {})
     if seed < 0:

@@ -78,7 +78,6 @@ class Recommender:
 
     def chat(self, user: str | None = None, *, db: str | Path | Store | None = None) -> Chat:
         """Starts a conversation. With a `user` it is kept: in `db`, or else beside the model."""
-
         self.require_candidates()
         if db is None and user is not None and self.folder is not None:
             db = default_database(self.folder)
@@ -169,4 +168,4 @@ def load(
         raise TalkrecError(f"{name} reads no facts. Leave out {facts}, or train mem2seq.")
     if replies and not isinstance(model, Selector):
         raise TalkrecError(f"{name} ranks no replies. Leave out {replies}, or train tri-lstm.")
-    return Recommender(trained, folder=Path(folder).resolve(), standing=standing)
+    return Recommender(trained, folder=Path(folder).absolute(), standing=standing)

@@ -40,6 +40,7 @@ from talkrec.evaluation.tables import (
     simulation_table,
 )
 lazy from talkrec.data.files import read_toml
+lazy from talkrec.data.folders import write_whole
 lazy from talkrec.evaluation.dataset_report import describe
 lazy from talkrec.models import DEFAULT_MODEL, model_class, model_names
 
@@ -73,7 +74,6 @@ def data(
 @app.command()
 def check(data: Data) -> None:
     """Show what was read, what was linked and what was missed."""
-
     for line in describe(talkrec.load_dataset(data)):
         print(line)
 
@@ -81,7 +81,6 @@ def check(data: Data) -> None:
 @app.command()
 def models() -> None:
     """List every model, with its tasks, presets and settings."""
-
     for name in model_names():
         kind = model_class(name)
         print(f"{name}: {(kind.__doc__ or '').splitlines()[0]}\n  tasks: {', '.join(kind.tasks)}")
@@ -106,7 +105,6 @@ def train(
     overwrite: Overwrite = False,
 ) -> None:
     """Train a model. After a stop, the same command resumes."""
-
     talkrec.train(
         data,
         out,
@@ -204,7 +202,7 @@ def compare(
     if report:
         title = f"{data.resolve().name}, {split} split{', with history' * history}"
         report.parent.mkdir(parents=True, exist_ok=True)
-        report.write_text(as_html(title, tables, [METHOD]), "utf-8")
+        write_whole(report, as_html(title, tables, [METHOD]))
 
 
 @app.command()

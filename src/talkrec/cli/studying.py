@@ -26,7 +26,6 @@ def experiment(
     device: Device = None,
 ) -> None:
     """Run a study. Finished runs are skipped, so the same command resumes."""
-
     results = talkrec.experiment(name, out, budget=budget, source=source, device=device)
     print(as_markdown(results), end="")
     log.info("Wrote %s.json, .md and .html.", out / f"{Path(name).stem}-{budget}")

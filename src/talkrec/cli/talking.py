@@ -39,7 +39,6 @@ DEMO_SCRIPT = (
 @app.command()
 def demo() -> None:
     """Train on the built-in sample, then talk to it."""
-
     with TemporaryDirectory() as folder:
         out = Path(folder) / "model"
         try:
@@ -84,7 +83,6 @@ def reply(
     as_json: AsJson = False,
 ) -> None:
     """Say what the assistant would, to a message or to each conversation in a file."""
-
     _check_one_of(text, chats)
     recommender = talkrec.load(model, facts=facts, replies=replies)
     if chats:
@@ -109,7 +107,6 @@ def chat(
     replies: RepliesFile = None,
 ) -> None:
     """Talk to the assistant in the terminal."""
-
     converse(talkrec.load(model, facts=facts, replies=replies).chat(user, db=db), typed_lines())
 
 
@@ -158,7 +155,6 @@ def mcp(model: ModelFolder) -> None:
 @app.command()
 def export(model: ModelFolder, db: Database = None) -> None:
     """Print the stored conversations, with their feedback, as the lines of a chats.jsonl."""
-
     recommender = talkrec.load(model)
     address = db or default_database(model)
     for record in exported(recommender, Store(address, create=False)):

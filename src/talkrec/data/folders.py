@@ -1,4 +1,4 @@
-"""Writes a folder whole or not at all."""
+"""Writes a folder or a file whole or not at all."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+lazy from filelock import FileLock, Timeout
 
 from talkrec.errors import TalkrecError
 
@@ -66,14 +66,50 @@ def atomic_folder(folder: Path) -> Iterator[Path]:
         for path in draft.iterdir():
             if path.is_file() and not path.is_symlink() and os.access(path, os.W_OK):
                 flush_to_disk(path)
+        _flush_names_in(draft)
         if folder.exists():
             folder.rename(earlier)
         draft.rename(folder)
+        _flush_names_in(folder.parent)
         shutil.rmtree(earlier, ignore_errors=True)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
 
 
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yields a path whose file takes the place of `path` once the block ends well."""
+    if path.exists() and not path.is_file():  # such as a pipe, which cannot be replaced
+        yield path
+        return
+    draft = beside(path, f"{os.getpid()}.new")
+    try:
+        yield draft
+        flush_to_disk(draft)
+        if path.exists():
+            shutil.copymode(path, draft)
+        draft.replace(path.resolve())
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_whole(path: Path, text: str) -> None:
+    with atomic_file(path) as draft:
+        draft.write_text(text, "utf-8")
+
+
 def flush_to_disk(path: Path) -> None:
     with path.open("rb+") as stream:
         os.fsync(stream.fileno())
+
+
+def _flush_names_in(folder: Path) -> None:
+    """A new name outlasts a power cut only once its folder is flushed. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -10,6 +10,7 @@ from itertools import islice
 from pathlib import Path
 
 from talkrec.data.files import read_text
+from talkrec.data.folders import atomic_file
 from talkrec.errors import Problems, TalkrecError, file_error
 
 SEPARATORS = ",;\t|"
@@ -136,7 +137,7 @@ def _find_header(path: Path, text: str, expected: Collection[str]) -> tuple[str,
 def write_table(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], encoding: str = "utf-8"
 ) -> None:
-    with path.open("w", encoding=encoding, newline="") as stream:
+    with atomic_file(path) as draft, draft.open("w", encoding=encoding, newline="") as stream:
         writer = csv.writer(stream, lineterminator="\n")
         writer.writerow(header)
         writer.writerows(rows)

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
+from talkrec.data.folders import atomic_file
 from talkrec.data.graph import Triple
 from talkrec.data.settings import DatasetSettings
 from talkrec.data.table import write_table
@@ -31,5 +32,5 @@ def write_triples(path: Path, triples: Iterable[Triple]) -> None:
 
 
 def write_json_lines(path: Path, records: Iterable[Mapping[str, object]]) -> None:
-    with path.open("w", encoding="utf-8") as stream:
+    with atomic_file(path) as draft, draft.open("w", encoding="utf-8") as stream:
         stream.writelines(json.dumps(record, ensure_ascii=False) + "\n" for record in records)

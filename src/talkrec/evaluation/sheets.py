@@ -16,6 +16,7 @@ from talkrec.assistant.recommender import load
 from talkrec.data.context import Context, ReplyExample
 from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.files import read_text
+from talkrec.data.folders import write_whole
 from talkrec.data.table import column_key, read_table, write_table
 from talkrec.errors import Problems, TalkrecError
 from talkrec.evaluation.predictions import DEPTH, Exam, set_exam, sit_exam
@@ -120,7 +121,7 @@ def write_sheet(
         for name, row in key.rows.items()
     )
     out.parent.mkdir(parents=True, exist_ok=True)
-    key_path.write_text(key.model_dump_json(indent=1), "utf-8")
+    write_whole(key_path, key.model_dump_json(indent=1))
     write_table(out, header, cells, encoding="utf-8-sig")  # Excel needs the mark to read UTF-8
     return key_path
 

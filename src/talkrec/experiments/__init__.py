@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
+from talkrec.data.folders import write_whole
 from talkrec.errors import TalkrecError, unknown_name
 from talkrec.evaluation.sheets import write_sheet
 from talkrec.experiments.report import as_markdown, as_page
@@ -36,7 +37,7 @@ def experiment(
         "html": as_page(results),
     }
     for suffix, text in texts.items():
-        (Path(out) / f"{path.stem}-{budget}.{suffix}").write_text(text, "utf-8")
+        write_whole(Path(out) / f"{path.stem}-{budget}.{suffix}", text)
     _write_sheet(laboratory, Path(out) / f"{path.stem}-{budget}-sheet.csv")
     return results
 

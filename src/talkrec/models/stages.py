@@ -39,6 +39,8 @@ class GradientStage:
     warm_up: float = 0.0
     """The share of the steps over which the learning rate first rises."""
     clip_norm: float | None = None
+    is_divided: bool = True
+    """Several processes take a share of each batch. Otherwise each takes all, with one dropout."""
     bfloat16: bool = False
     """Its products are taken in bfloat16, on a processor that has it."""
     lengths: NDArray[np.int64] | None = None

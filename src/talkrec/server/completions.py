@@ -59,7 +59,7 @@ def complete(body: CompletionRequest, service: Shared, caller: Who) -> Response:
     read = sum(len(words_of(message.content)) for message, _, _ in situation.state.said)
     written = len(words_of(reply.text))
     usage = {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}
-    head = {
+    head: dict[str, object] = {
         "id": f"chatcmpl-{secrets.token_hex(12)}",
         "created": int(time.time()),
         "model": "talkrec",
@@ -69,7 +69,8 @@ def complete(body: CompletionRequest, service: Shared, caller: Who) -> Response:
     if body.stream:
         with_usage = body.stream_options and body.stream_options.include_usage
         chunks = _chunks(reply.text, data, usage if with_usage else None)
-        events = [json.dumps(head | {"object": "chat.completion.chunk"} | own) for own in chunks]
+        head |= {"object": "chat.completion.chunk"} | ({"usage": None} if with_usage else {})
+        events = [json.dumps(head | own) for own in chunks]
         # The reply is whole before its first word is sent, so the events leave in one write.
         stream = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
         return Response(stream, media_type="text/event-stream")

@@ -93,6 +93,8 @@ def write_model(folder: Path, trained: TrainedModel, *, keep_other_files: bool =
 
 
 def read_model(folder: Path, decoding: Mapping[str, object] | None = None) -> TrainedModel:
+    if folder.is_symlink():
+        folder = folder.resolve()  # once, in case the link moves while the files are read
     if not folder.exists() and beside(folder, "old").exists():
         folder = beside(folder, "old")  # a writer stopped halfway through swapping folders
     manifest = read_manifest(folder)

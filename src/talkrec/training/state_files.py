@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import numpy as np
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from talkrec.models.stages import State
 
@@ -15,9 +15,8 @@ def write_state(folder: Path, state: State) -> None:
     # safetensors writes an array's memory as it lies, so it must lie in row order.
     arrays = {k: np.asarray(v, order="C") for k, v in state.items() if isinstance(v, np.ndarray)}
     write_json(folder / VALUES, {k: v for k, v in state.items() if k not in arrays})
-    save_file(arrays, folder / ARRAYS)
-    # safetensors makes its file private, which would keep a server's own user from reading it.
-    (folder / ARRAYS).chmod((folder / VALUES).stat().st_mode)
+    # Its own `save_file` makes the file private, and does not report a full disk as an OSError.
+    (folder / ARRAYS).write_bytes(save(arrays))
 
 
 def read_state(folder: Path) -> State:

@@ -18,7 +18,7 @@ from accelerate.utils import DistributedDataParallelKwargs, send_to_device
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from talkrec.data.folders import atomic_folder, flush_to_disk
+from talkrec.data.folders import atomic_file, atomic_folder
 from talkrec.errors import TalkrecError
 from talkrec.models.stages import GradientStage, Place, State
 from talkrec.nn.weights import load_trained, trained_weights
@@ -128,7 +128,7 @@ class Trainer:
                     network.train()
                 for group, rate in zip(optimizer.param_groups, rates, strict=True):
                     group["lr"] = rate * _rate_share(stage, position.step, steps)
-                self._reseed(position.step, self.accelerator.process_index)
+                self._reseed(position.step, self._share_in(stage)[0])
                 position.loss_sum += self._step(stage, network, optimizer, batches[step])
                 position.step += 1
                 seconds_left = advance()
@@ -145,6 +145,12 @@ class Trainer:
                     next_save = time.monotonic() + self._checkpoint_seconds * max(cost, 1)
         self.accelerator.free_memory()
 
+    def _share_in(self, stage: GradientStage) -> tuple[int, int]:
+        """This process's place among those that divide a batch, and their number."""
+        if not stage.is_divided:
+            return 0, 1
+        return self.accelerator.process_index, self.accelerator.num_processes
+
     def _step(
         self,
         stage: GradientStage,
@@ -153,8 +159,8 @@ class Trainer:
         examples: np.ndarray,
     ) -> float:
         """One update. Processes share the batch, and their averaged gradient is its mean."""
-        processes = self.accelerator.num_processes
-        share = examples[self.accelerator.process_index :: processes]
+        place, processes = self._share_in(stage)
+        share = examples[place::processes]
         # A process left without an example must still take part in the averaging.
         batch = stage.batch(share if len(share) else examples[:1])
         is_halved = stage.bfloat16 and self.has_bfloat16
@@ -165,7 +171,7 @@ class Trainer:
         if stage.clip_norm:
             torch.nn.utils.clip_grad_norm_(network.parameters(), stage.clip_norm)
         optimizer.step()
-        loss = float(self.accelerator.reduce(total.detach(), "sum"))
+        loss = float(self.accelerator.reduce(total.detach(), "mean")) * processes
         if not math.isfinite(loss):
             raise TalkrecError(f'The loss of stage "{stage.name}" is {loss}. Lower learning_rate.')
         return loss
@@ -204,12 +210,13 @@ class Trainer:
 
     def _save(self, path: Path, stage: GradientStage, position: Position, **rest: Any) -> None:
         if self.accelerator.is_main_process:
-            draft = path.with_suffix(".draft")
             weights = trained_weights(stage.network)
-            with draft.open("wb") as stream:
-                torch.save({"weights": weights, "position": vars(position), **rest}, stream)
-            flush_to_disk(draft)
-            draft.replace(path)
+            with atomic_file(path) as draft, draft.open("wb") as stream:
+                try:
+                    torch.save({"weights": weights, "position": vars(position), **rest}, stream)
+                except RuntimeError as error:
+                    # After a failed write, PyTorch fails again as it ends the archive.
+                    raise error.__context__ or error from None
 
     @contextmanager
     def _progress(self, name: str, done: int, steps: int) -> Iterator[Callable[[], float]]:

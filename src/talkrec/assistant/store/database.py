@@ -18,7 +18,8 @@ WAIT_SECONDS = 15
 
 def default_database(model: Path) -> Path:
     """Beside the model, because training again replaces all that its folder holds."""
-    model = model.resolve()
+    # A link keeps its own name, so that moving it to another model leaves the conversations.
+    model = model.parent.resolve() / model.name if model.is_symlink() else model.resolve()
     return model.with_name(f"{model.name}.chats.db")
 
 

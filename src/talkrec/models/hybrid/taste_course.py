@@ -72,6 +72,7 @@ class Course:
             epochs=epochs,
             batch_size=min(BATCH_CHATS, len(chats) // MIN_STEPS + 1),
             decay=decay,
+            is_divided=False,  # each process would compose all the tables, whatever its share
         )
 
     def lesson(self, chats: Indices) -> Lesson:
