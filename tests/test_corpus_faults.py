@@ -31,8 +31,8 @@ ODD_VALUES = st.sampled_from(
 
 
 @cache
-def beginning_of(path):
-    """A file's first records: as JSON values, as lines, or by the names in a zip file."""
+def sample_of(path):
+    """A few of a file's records: as JSON values, as lines, or by the names in a zip file."""
     if path.suffix == ".zip":
         with ZipFile(path) as archive:
             names = [n for n in archive.namelist() if n.endswith(".json") and "MACOSX" not in n]
@@ -41,11 +41,15 @@ def beginning_of(path):
         value = json.loads(path.read_bytes())
         return value if path.parent.name in ("dbpedia", "readable_graph") else shortened(value)
     lines = path.read_text("utf-8").split("\n")
-    return list(map(json.loads, lines[:KEPT])) if path.suffix == ".jsonl" else lines[: 9 * KEPT]
+    if path.suffix == ".jsonl":
+        return list(map(json.loads, lines[:KEPT]))
+    return lines[:8] if path.stem == "ratings" else lines[: 9 * KEPT]  # only of the films kept
 
 
 def shortened(value):
-    return value[:KEPT] if isinstance(value, list) else dict(list(value.items())[:KEPT])
+    if isinstance(value, list):
+        return value[:: len(value) // (2 * KEPT) + 1]  # one file may hold all the splits, in order
+    return dict(list(value.items())[:KEPT])
 
 
 def damaged(value, draw, depth=0):
@@ -81,15 +85,15 @@ def test_one_damaged_part(corpus, corpora, tmp_path):
     folder, options, pattern = CORPORA[corpus]
     paths, source = sorted((corpora / folder).glob(pattern)), tmp_path / "source"
     for path in paths:
-        write(source / path.relative_to(corpora), beginning_of(path))
+        write(source / path.relative_to(corpora), sample_of(path))
     talkrec.convert(corpus, tmp_path / "whole", source=source, settings=options)
 
-    @settings(max_examples=settings().max_examples // (20 if corpus == "inspired" else 3))
+    @settings(max_examples=settings().max_examples // (20 if corpus == "inspired" else 4))
     @given(st.sampled_from(paths), st.data())
     def converts_or_refuses(path, data):
         with tempfile.TemporaryDirectory() as scratch:
             copy, out = shutil.copytree(source, f"{scratch}/source"), Path(scratch) / "out"
-            write(copy / path.relative_to(corpora), damaged(beginning_of(path), data.draw))
+            write(copy / path.relative_to(corpora), damaged(sample_of(path), data.draw))
             try:
                 talkrec.convert(corpus, out, source=copy, settings=options)
             except TalkrecError as error:

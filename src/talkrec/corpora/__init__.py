@@ -6,6 +6,7 @@ from pathlib import Path
 
 from talkrec.corpora import babi, dailydialog, inspired, kdconv, kvret, movielens, redial
 from talkrec.corpora.sources import Corpus, Files
+from talkrec.data.dataset import load_dataset
 from talkrec.data.folders import atomic_folder, check_free, sole_writer
 from talkrec.errors import TalkrecError, unknown_name
 from talkrec.options import parse_options
@@ -43,8 +44,17 @@ def convert(
             try:
                 corpus.convert(files, draft, options)
             except (KeyError, ValueError, TypeError, IndexError, AttributeError) as error:
-                raise TalkrecError(
-                    f"Cannot convert {name}: one of {', '.join(map(str, files.opened))} is not in "
-                    f"the corpus's published layout ({error!r}). Fetch the files again."
-                ) from error
+                raise _misshapen(name, files, repr(error)) from error
+            try:
+                load_dataset(draft)
+            except TalkrecError as error:
+                raise _misshapen(name, files, " ".join(str(error).split())) from error
     return out
+
+
+def _misshapen(name: str, files: Files, cause: str) -> TalkrecError:
+    paths = ", ".join(map(str, dict.fromkeys(files.opened)))
+    return TalkrecError(
+        f"Cannot convert {name}: one of {paths} is not in the corpus's published layout "
+        f"({cause}). Fetch the files again."
+    )
