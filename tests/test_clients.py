@@ -34,6 +34,9 @@ def test_the_openai_client(url, films):
     whole = client.chat.completions.create(model="talkrec", messages=messages, temperature=0.2)
     assert whole.choices[0].message.content == films.reply("a western").text
     options = {"include_usage": True}
+    body = {"messages": messages, "stream": True, "stream_options": options}
+    first = httpx.post(f"{url}/v1/chat/completions", json=body).text.partition("\n")[0]
+    assert json.loads(first.removeprefix("data: "))["usage"] is None
     with client.chat.completions.stream(
         model="talkrec", messages=messages, stream_options=options
     ) as stream:

@@ -136,3 +136,9 @@ def test_the_metrics_by_hand():
         | {"entity_f1/reply": (1 / 2 + 2 / 3) / 2, "entity_count": 5 / 3}
         | {"response_accuracy": 2 / 3, "dialogue_accuracy": 1 / 2}
     )
+
+
+@pytest.mark.parametrize("end", ["", ",", ";", "\t"])
+def test_a_separator_that_ends_each_line_is_no_part_of_a_reply(end, tmp_path):
+    (tmp_path / "a.csv").write_text(f'reply{end}\n"Yes, it is."{end}\nNo.{end}\n')
+    assert read_replies(tmp_path / "a.csv") == ("Yes, it is.", "No.")

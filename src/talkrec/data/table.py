@@ -125,11 +125,10 @@ def _find_header(path: Path, text: str, expected: Collection[str]) -> tuple[str,
     for separator in SEPARATORS:
         rows = _rows(path, opening, separator, check_quotes=False)
         for line, cells in islice(rows, MAX_ROWS_ABOVE_HEADER):
-            candidates.append((fitness(cells), -line, separator))
+            candidates.append((fitness(cells), -line, len(cells), separator))
     if not candidates:
         raise TalkrecError(f"Cannot read {path}: it is empty. It needs a header and rows.")
-    _, line, separator = max(candidates, key=lambda candidate: candidate[:2])
-    (_, width), *_ = max(candidates)
+    _, line, width, separator = max(candidates, key=lambda candidate: candidate[:3])
     # A one-column file has no separator, so a comma in it belongs to the cell.
     return (separator if width > 1 else "\x1f"), -line
 

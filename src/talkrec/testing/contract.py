@@ -23,7 +23,9 @@ from talkrec.testing.bookshop import BOOKS, PHONE_NUMBER, write_bookshop
 REQUEST = "I loved the amber ledger, it was so puzzling"
 
 
-class RankerContract:
+class Contract:
+    """Trains the model once, on the folder `data` in `home`."""
+
     @pytest.fixture(scope="class")
     @classmethod
     def name(cls) -> str:
@@ -36,13 +38,15 @@ class RankerContract:
 
     @pytest.fixture(scope="class")
     @classmethod
-    def home(cls, name: str, tmp_path_factory: pytest.TempPathFactory) -> Path:
-        return write_bookshop(tmp_path_factory.mktemp(name) / "data").parent
-
-    @pytest.fixture(scope="class")
-    @classmethod
     def trained(cls, name: str, settings: Mapping[str, object], home: Path) -> Recommender:
         return talkrec.train(home / "data", home / "model", model=name, settings=settings)
+
+
+class RankerContract(Contract):
+    @pytest.fixture(scope="class")
+    @classmethod
+    def home(cls, name: str, tmp_path_factory: pytest.TempPathFactory) -> Path:
+        return write_bookshop(tmp_path_factory.mktemp(name) / "data").parent
 
     def test_offers_distinct_real_items_best_first(self, trained: Recommender) -> None:
         items = trained.recommend(REQUEST, top=100)

@@ -1,7 +1,6 @@
 """What every model that replies from facts must do. Subclass it and give it a `name`."""
 
 import shutil
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ import pytest
 import talkrec
 from talkrec.assistant.recommender import Recommender
 from talkrec.models.base import Responder, Selector
+from talkrec.testing.contract import Contract
 from talkrec.testing.help_desk import PHONE_NUMBER, facts_about, write_help_desk
 
 FACTS = facts_about(
@@ -26,26 +26,11 @@ def asked(text: str, facts: Any = FACTS) -> dict[str, Any]:
     }
 
 
-class ResponderContract:
-    @pytest.fixture(scope="class")
-    @classmethod
-    def name(cls) -> str:
-        raise NotImplementedError("Override this fixture with the model's registered name.")
-
-    @pytest.fixture(scope="class")
-    @classmethod
-    def settings(cls) -> Mapping[str, object]:
-        return {}
-
+class ResponderContract(Contract):
     @pytest.fixture(scope="class")
     @classmethod
     def home(cls, name: str, settings: object, tmp_path_factory: pytest.TempPathFactory) -> Path:
         return write_help_desk(tmp_path_factory.mktemp(name) / "data").parent
-
-    @pytest.fixture(scope="class")
-    @classmethod
-    def trained(cls, name: str, settings: Mapping[str, object], home: Path) -> Recommender:
-        return talkrec.train(home / "data", home / "model", model=name, settings=settings)
 
     def test_answers_the_kind_of_question_that_was_asked(self, trained: Recommender) -> None:
         assert trained.reply(asked("Where is iFix?")).text.startswith("It is")
