@@ -34,7 +34,7 @@ class GroundedConfig(Options):
     """Of the word vectors, and of what the next word is chosen from."""
     epochs: PositiveInt = 20
     """The most passes over the training replies."""
-    turns: PositiveInt | None = 100_000
+    turns: PositiveInt | None = 70_000
     """The most replies that training reads, over all passes."""
     patience: PositiveInt = 3
     """Passes without a better validation score before training stops."""
