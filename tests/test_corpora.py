@@ -194,6 +194,7 @@ def test_kdconv_reads_the_official_layout(tmp_path):
 def test_dailydialog_keeps_linked_pairs_and_drops_copies_of_test_dialogues(tmp_path):
     texts = {
         "train": [["A dog barks!", "My pet.", "Other words"], ["Another dog", "A pet", "Fine"]],
+        "validation": [["That dog", "Whose pet?"]],
         "test": [["a dog barks", "My pet.", "Bye"]],
     }
     dialogues = [

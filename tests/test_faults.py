@@ -136,7 +136,7 @@ class Customer:
         self.numbers, self.acknowledged = count(), []
 
     def say(self):
-        text = f"Something else, please ({'x' * next(self.numbers)})"
+        text = f"Another drama, please ({'x' * next(self.numbers)})"
         answer = self.client.post(f"conversations/{self.id}/messages", json={"content": text})
         if answer.status_code == 200:
             self.acknowledged.append((text, answer.json()["reply"]))

@@ -23,10 +23,10 @@ def test_metrics_agree_with_ir_measures():
         str(query): {str(item): -float(place) for place, item in enumerate(ranking)}
         for query, ranking in enumerate(rankings)
     }
-    names = {"recall": "R", "mrr": "RR", "ndcg": "nDCG"}
+    names = {"recall": ir_measures.R, "mrr": ir_measures.RR, "ndcg": ir_measures.nDCG}
     for name, values in per_target(np.array([rank_of(0, r) for r in rankings])).items():
         metric, cutoff = name.split("@")
-        measure = ir_measures.parse_measure(f"{names[metric]}@{cutoff}")
+        measure = names[metric] @ int(cutoff)
         assert values.mean() == pytest.approx(measure.calc_aggregate(truth, run))
 
 
