@@ -10,6 +10,7 @@ import pytest
 import talkrec
 from talkrec.assistant.chat import Chat
 from talkrec.assistant.store import Store
+from talkrec.testing.responder_contract import asked
 
 FIRST = Path(__file__).parent / "formats" / "1"
 
@@ -45,6 +46,11 @@ def test_a_folder_of_format_1_that_writes_replies(name, text, monkeypatch):
     monkeypatch.setenv("TALKREC_BACKBONES", str(FIRST / "backbones"))
     recommender = talkrec.load(FIRST / f"{name}-replies", decoding={"decoding": "greedy"})
     assert recommender.reply("I loved the amber ledger, it was so puzzling").text == text
+
+
+@pytest.mark.parametrize(("name", "text"), json.loads((FIRST / "replies.json").read_text()).items())
+def test_a_folder_of_format_1_that_replies_from_facts(name, text):
+    assert talkrec.load(FIRST / name).reply(asked("Who runs iFix?")).text == text
 
 
 def test_a_folder_without_reply_weights_still_talks():

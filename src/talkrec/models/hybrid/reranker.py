@@ -139,7 +139,8 @@ class Reranker:
         if self.trees is None or not any(map(len, tables)):
             return scores
         rows, inputs = zip(*map(_shortlist, tables, scores, strict=True), strict=True)
-        corrections = self.trees.predict(np.concatenate(inputs), raw_score=True)
+        # In one thread: a second pool would fight NumPy's for the cores, and triple the time.
+        corrections = self.trees.predict(np.concatenate(inputs), raw_score=True, num_threads=1)
         ends = np.cumsum([len(own) for own in rows])
         for own, chosen, correction in zip(
             scores, rows, np.split(corrections, ends[:-1]), strict=True
