@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from talkrec.data.context import Example, LinkedConversation, Turn, examples_of
+from talkrec.data.conversation import Conversation
 from talkrec.data.dataset import Dataset
 from talkrec.data.graph import Graph
 from talkrec.errors import counted
@@ -28,7 +29,11 @@ def describe(dataset: Dataset) -> Iterator[str]:
         yield "There are no conversations."
         return
     linker = Linker(dataset.graph, dataset.language)
-    linker.study(dataset.splits["train"])
+    studied = dataset.splits["train"]
+    messages = (m for split in dataset.splits.values() for chat in split for m in chat.messages)
+    if all(message.labels is not None for message in messages):
+        studied = _spread(studied)  # the counts come from the labels, so it serves only the samples
+    linker.study(studied)
     for name, conversations in dataset.splits.items():
         examples = examples_of(linker.link_conversations(conversations, entities=False))
         targets = [(item, example) for example in examples for item in example.targets]
@@ -39,8 +44,12 @@ def describe(dataset: Dataset) -> Iterator[str]:
             f"{counted(len(targets), 'target')} ({new:,} new) in {counted(len(examples), 'turn')}"
         )
     shown = dataset.splits["train"] or next(filter(None, dataset.splits.values()))
-    chats = linker.link_conversations(shown[:: len(shown) // MAX_CHATS_SEARCHED + 1])
+    chats = linker.link_conversations(_spread(shown))
     yield from _samples(dataset.graph, chats)
+
+
+def _spread(chats: Sequence[Conversation]) -> Sequence[Conversation]:
+    return chats[:: len(chats) // MAX_CHATS_SEARCHED + 1]
 
 
 def _contents(dataset: Dataset) -> Iterator[str]:

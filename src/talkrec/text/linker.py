@@ -56,8 +56,10 @@ class Linker:
         def linked(message: Message) -> tuple[Message, list[Mention]]:
             if not message.content and any(own.liked is False for own in message.labels or ()):
                 return message, []  # a press of the dislike button is no lead and no target
-            searched = message.content if entities or message.labels is None else ""
-            return message, self.link(searched, message.labels)
+            if entities or message.labels is None:
+                return message, self.link(message.content, message.labels)
+            given = [Mention(*label[:3]) for label in message.labels]
+            return message, sorted(given, key=lambda mention: mention.start)
 
         return tuple(
             joined_turn(list(map(linked, run)), self.graph.num_items)
