@@ -88,6 +88,49 @@ def test_a_table_that_fits_the_memory_but_is_far_larger_than_any_in_training(des
     assert model.reply(asked("Who runs Shop No 3?", facts)).text == "Ask for Owner 3 there."
 
 
+@pytest.mark.parametrize("name", ["Mr. Wiggles", "mr wiggles", "Mr Wiggles's"])
+def test_a_name_as_people_type_it(name, desk):
+    facts = facts_about({"iFix": ("Quay Street", "Ann"), "Mr. Wiggles": ("Elm Road", "Bo")})
+    reply = talkrec.load(desk / "mem2seq").reply(asked(f"Where is {name}?", facts))
+    assert reply.facts == [("Mr. Wiggles", "street", "Elm Road")]
+
+
+@pytest.mark.parametrize(
+    ("text", "facts"), [("Where is Dumbo?", FACTS), ("Who runs iFix?", [("iFix", "diet", "Hay")])]
+)
+def test_a_guess_is_not_said(text, facts, desk):
+    reply = talkrec.load(desk / "mem2seq").reply(asked(text, facts))
+    assert not reply.facts and "Hay" not in reply.text and "Street" not in reply.text
+
+
+def test_the_model_does_not_read_an_exchange_that_had_no_answer(desk):
+    model = talkrec.load(desk / "mem2seq")
+    chat = model.chat()
+    assert chat.say("Where is Dumbo?", facts=FACTS).source == "fallback"
+    assert chat.say("Where is iFix?").text == "It is on Quay Street."
+    assert [turn.text for turn in model.situation(chat.messages).context.turns] == [
+        "Where is iFix?",
+        "It is on Quay Street.",
+    ]
+
+
+def test_a_files_relations_are_checked(desk, tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(",shop,road\n0,iFix,Elm Road\n")
+    with pytest.raises(talkrec.TalkrecError, match=r"knows none of the relations in .*: road"):
+        talkrec.load(desk / "mem2seq", facts=tmp_path / "a.csv")
+    (tmp_path / "a.csv").write_text("shop,Street,remarks\niFix,Elm Road,new\n")
+    talkrec.load(desk / "mem2seq", facts=tmp_path / "a.csv")
+    assert "a.csv: remarks." in caplog.text
+    with pytest.raises(talkrec.TalkrecError, match=r"\[head, relation, tail\]"):
+        talkrec.load(desk / "mem2seq").reply(asked("Where?", [["iFix", "street"]]))
+
+
+def test_check_lists_the_relations_and_counts_the_copies(desk):
+    report = run("check", desk / "data")
+    assert "  street: 1,199" in report and "40 assistant messages, 40 with the tail" in report
+    assert "aliases" not in report.partition("train:")[2]
+
+
 def test_approved_replies_are_ranked(desk):
     folder = desk / "tri-lstm"
     reply = talkrec.load(folder, replies=desk / "replies.txt").chat().say("Where is iFix?")

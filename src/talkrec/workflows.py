@@ -160,7 +160,10 @@ def _check_trainable(name: str, model: Model, dataset: Dataset, data: TrainingDa
         log.info("Training %s on %s and %s.", name, chats, counted(replies, "assistant turn"))
         return
     if not len(dataset.catalog):
-        raise TalkrecError(f"{name} ranks items, and {dataset.path} has no catalog.csv. Add one.")
+        raise TalkrecError(
+            f"{name} ranks items, and {dataset.path} has no catalog.csv. Add one or, to reply from "
+            "the conversations' facts, pass --model mem2seq."
+        )
     targets = sum(len(example.targets) for example in examples_of(data.train))
     if model.needs_chats and not targets:
         raise TalkrecError(

@@ -1,5 +1,6 @@
 """A trained model, ready to recommend and to talk."""
 
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -19,7 +20,7 @@ from talkrec.data.chat_records import CHAT_RECORD, RecordReader
 from talkrec.data.context import Context, SharedFacts
 from talkrec.data.conversation import Conversation
 from talkrec.data.fact_files import read_facts, read_replies
-from talkrec.errors import TalkrecError, describe_invalid
+from talkrec.errors import MAX_PROBLEMS_SHOWN, TalkrecError, describe_invalid
 from talkrec.models.base import Responder, Selector
 from talkrec.text.linker import Linker
 from talkrec.text.terms import analyser_of
@@ -31,6 +32,8 @@ Transcript = str | Sequence[Mapping[str, Any]] | Mapping[str, Any] | Conversatio
 """One user message, a list of messages, or a conversation in the shape of `chats.jsonl`."""
 
 BATCH_SIZE = 64
+
+log = logging.getLogger(__name__)
 
 
 class Recommender:
@@ -158,6 +161,8 @@ def load(
     `decoding` replaces the settings by which a reply's tokens are chosen. `facts` names a table
     that every conversation can draw on, and `replies` a file of replies for a model to rank.
     """
+    if not isinstance(facts or "", str | Path) or not isinstance(replies or "", str | Path):
+        raise TalkrecError("facts and replies name files. Give others with a conversation.")
     standing = Context(
         shared=SharedFacts(read_facts(Path(facts))) if facts else None,
         candidates=read_replies(Path(replies)) if replies else (),
@@ -166,6 +171,19 @@ def load(
     model, name = trained.model, trained.recipe.model
     if facts and not (isinstance(model, Responder) and model.reads_facts):
         raise TalkrecError(f"{name} reads no facts. Leave out {facts}, or train mem2seq.")
+    if standing.shared and isinstance(model, Responder):
+        _check_relations(model, standing.shared, facts)
     if replies and not isinstance(model, Selector):
         raise TalkrecError(f"{name} ranks no replies. Leave out {replies}, or train tri-lstm.")
     return Recommender(trained, folder=Path(folder).absolute(), standing=standing)
+
+
+def _check_relations(model: Responder, table: SharedFacts, path: object) -> None:
+    relations = dict.fromkeys(relation for _, relation, _ in table.triples)
+    unknown = [own for own in relations if not model.knows_relation(own)]
+    shown = ", ".join(unknown[:MAX_PROBLEMS_SHOWN])
+    advice = "Name them as the training facts do: talkrec check lists those."
+    if len(unknown) == len(relations):
+        raise TalkrecError(f"The model knows none of the relations in {path}: {shown}. {advice}")
+    if unknown:
+        log.warning("The model does not know these relations in %s: %s. %s", path, shown, advice)

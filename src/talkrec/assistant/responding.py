@@ -1,6 +1,7 @@
 """The assistant around a model that replies from facts. It says what that model says."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from talkrec.assistant.contexts import whole_turns_of
 from talkrec.assistant.dialogue import Candidate, Dialogue, Reply
@@ -8,13 +9,24 @@ from talkrec.assistant.picker import Pick, Situation
 from talkrec.assistant.state import State
 from talkrec.data.context import Context, Mention, Turn, Turns
 from talkrec.data.conversation import ItemLabel
+from talkrec.data.graph import Triple
 from talkrec.models.base import Allowed, Responder, Response, Selector
 from talkrec.text.templates import template_of
 
 
 class Responding(Dialogue):
     def turns(self, state: State) -> Turns:
-        return whole_turns_of(state, self.picker.model.graph)
+        """Without the exchanges that had no answer: no training chat has their like."""
+        no_reply = self.wording(state).plain("no_reply")
+        turns: list[Turn] = []
+        carried: tuple[Triple, ...] = ()
+        for turn in whole_turns_of(state, self.picker.model.graph):
+            if turns and (turn.role, turn.text) == ("assistant", no_reply):
+                carried = turns.pop().facts
+            else:
+                turns.append(replace(turn, facts=carried + turn.facts) if carried else turn)
+                carried = ()
+        return tuple(turns)
 
     def reply(self, situations: Sequence[Situation]) -> list[Reply]:
         model = self.picker.model
@@ -34,7 +46,8 @@ class Responding(Dialogue):
         return allowed
 
     def _first_fit(self, situation: Situation, ranked: list[Response], allowed: Allowed) -> Reply:
-        linked = ((own, self._titles_in(own.text)) for own in ranked if own.text.strip())
+        sound = (own for own in ranked if own.text.strip() and not own.is_guess)
+        linked = ((own, self._titles_in(own.text)) for own in sound)
         fit = [(own, titles) for own, titles in linked if all(allowed[m.node] for m in titles)]
         wording = self.wording(situation.state)
         if not fit:

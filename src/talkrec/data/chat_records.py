@@ -3,7 +3,8 @@
 import unicodedata
 from typing import Annotated, Any, NotRequired, TypedDict
 
-from pydantic import ConfigDict, Field, TypeAdapter, with_config
+from pydantic import BeforeValidator, ConfigDict, Field, TypeAdapter, with_config
+from pydantic_core import PydanticCustomError
 
 from talkrec.data.catalog import Catalog
 from talkrec.data.conversation import Conversation, ItemLabel, Message, Role
@@ -22,7 +23,16 @@ ASSISTANT_ROLES = (
 )
 IGNORED_ROLES = ("system", "developer", "tool", "function")
 
-Facts = Annotated[list[Triple], Field(max_length=MAX_FACTS)]
+
+def _three_parts(fact: object) -> object:
+    if not isinstance(fact, list | tuple) or len(fact) != 3:
+        raise PydanticCustomError("fact", "A fact is a list of three: [head, relation, tail]")
+    return tuple(fact)
+
+
+Facts = Annotated[
+    list[Annotated[Triple, BeforeValidator(_three_parts)]], Field(max_length=MAX_FACTS)
+]
 Candidates = Annotated[list[str], Field(max_length=MAX_CANDIDATES)]
 NUMBERS_AS_TEXT = ConfigDict(coerce_numbers_to_str=True)
 

@@ -118,7 +118,9 @@ def _rows(
 
 def _find_header(path: Path, text: str, expected: Collection[str]) -> tuple[str, int]:
     def fitness(cells: list[str]) -> tuple[int, int]:
-        return sum(column_key(cell) in expected for cell in cells), sum(map(bool, cells))
+        has_index = len(cells) > 2 and not cells[0] and all(cells[1:])  # as pandas saves a header
+        filled = sum(map(bool, cells)) + has_index
+        return sum(column_key(cell) in expected for cell in cells), filled
 
     opening = text[:200_000]
     candidates = []

@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 from talkrec.data.context import Example, LinkedConversation, Turn, examples_of
 from talkrec.data.conversation import Conversation
 from talkrec.data.dataset import Dataset
-from talkrec.data.graph import Graph
+from talkrec.data.graph import Graph, Triple
 from talkrec.errors import counted
 from talkrec.text.linker import Linker
 
@@ -27,6 +28,9 @@ def describe(dataset: Dataset) -> Iterator[str]:
     yield dataset.settings.to_toml()
     if not any(dataset.splits.values()):
         yield "There are no conversations."
+        return
+    if not len(dataset.catalog):
+        yield from _replies(dataset)
         return
     linker = Linker(dataset.graph, dataset.language)
     studied = dataset.splits["train"]
@@ -48,6 +52,24 @@ def describe(dataset: Dataset) -> Iterator[str]:
     yield from _samples(dataset.graph, chats)
 
 
+def _replies(dataset: Dataset) -> Iterator[str]:
+    for name, chats in dataset.splits.items():
+        replies = copies = 0
+        for chat in chats:
+            tails = {tail.lower() for _, _, tail in _facts_of(chat)}
+            said = [m.content.lower() for m in chat.messages[1:] if m.role == "assistant"]
+            replies += len(said)
+            copies += sum(any(tail in text for tail in tails) for text in said)
+        yield (
+            f"{name}: {counted(len(chats), 'conversation')}, "
+            f"{counted(replies, 'assistant message')}, {copies:,} with the tail of a given fact"
+        )
+
+
+def _facts_of(chat: Conversation) -> Iterator[Triple]:
+    return chain(chat.facts, *(message.facts for message in chat.messages))
+
+
 def _spread(chats: Sequence[Conversation]) -> Sequence[Conversation]:
     return chats[:: len(chats) // MAX_CHATS_SEARCHED + 1]
 
@@ -60,8 +82,10 @@ def _contents(dataset: Dataset) -> Iterator[str]:
     if not len(catalog):
         yield "There is no catalog.csv, so only models that reply from facts can be trained."
     chats = [chat for split in dataset.splits.values() for chat in split]
-    if facts := sum(len(c.facts) + sum(len(m.facts) for m in c.messages) for c in chats):
-        yield f"Facts given with the conversations: {facts:,}"
+    relations = Counter(relation for chat in chats for _, relation, _ in _facts_of(chat))
+    if relations or not len(catalog):
+        yield f"Facts given with the conversations: {relations.total():,}"
+        yield from (f"  {_short(name)}: {count:,}" for name, count in relations.most_common(40))
     yield (
         f"Catalogue: {counted(len(catalog), 'item')}, {sum(catalog.available):,} on offer, "
         f"{sum(map(bool, catalog.descriptions)):,} with a description"

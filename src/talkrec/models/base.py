@@ -115,6 +115,8 @@ class Response(NamedTuple):
     facts: tuple[Triple, ...] = ()
     """Those that it used."""
     score: float = 1.0
+    is_guess: bool = False
+    """It names what nothing in the conversation leads to, so the assistant does not say it."""
 
 
 class Losses(NamedTuple):
@@ -133,6 +135,9 @@ class Responder(Model):
 
     @property
     def reads_facts(self) -> bool:
+        return True
+
+    def knows_relation(self, relation: str) -> bool:
         return True
 
     @abstractmethod

@@ -53,7 +53,7 @@ class FactTable:
                     self.rows[source] = [Fact(source, NAME, source, head, triple, head_item)]
                     self._rows_with.setdefault(source, set()).add(source)
                 self.rows[source].append(
-                    Fact(source, _relation_key(relation), target, tail, triple, tail_item)
+                    Fact(source, relation_key(relation), target, tail, triple, tail_item)
                 )
                 self._rows_with.setdefault(target, set()).add(source)
         self.facts = list(chain(*self.rows.values()))
@@ -156,7 +156,7 @@ class Knowledge:
         for triple, is_head in self._concepts_at[source]:
             name, relation = (
                 triple[2 * is_head],
-                BACKWARDS * (not is_head) + _relation_key(triple[1]),
+                BACKWARDS * (not is_head) + relation_key(triple[1]),
             )
             facts.append(Fact(source, relation, concept_key(name), name.replace("_", " "), triple))
         facts = [
@@ -183,7 +183,7 @@ class Knowledge:
             if (value := values[node]) is not None:
                 text = f"{value:.15g}"
                 triple = (graph.name(node), column, text)
-                facts.append(Fact(key_of(name), _relation_key(column), key_of(text), text, triple))
+                facts.append(Fact(key_of(name), relation_key(column), key_of(text), text, triple))
         return facts
 
     def _incoming(self, nodes: Sequence[int], allowed: NDArray[np.bool_] | None) -> Iterator[Fact]:
@@ -215,7 +215,7 @@ class Knowledge:
         source, target = (tail, head) if backwards else (head, tail)
         return Fact(
             key_of(spoken_name(graph, source)),
-            BACKWARDS * backwards + _relation_key(relation),
+            BACKWARDS * backwards + relation_key(relation),
             key_of(name := spoken_name(graph, target)),
             name,
             (graph.name(head), relation, graph.name(tail)),
@@ -235,7 +235,7 @@ def concept_key(name: str) -> str:
 
 
 @lru_cache(NAMES_KEPT)
-def _relation_key(relation: str) -> str:
+def relation_key(relation: str) -> str:
     """In brackets, so that it is no word's key. "Post code" and "post_code" are one."""
     return f"[{concept_key(relation)}]"
 

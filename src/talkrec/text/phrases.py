@@ -9,6 +9,7 @@ from talkrec.data.context import Turn
 from talkrec.data.graph import Graph
 from talkrec.text.templates import tokens_of
 
+POSSESSIVE = "'s"
 TURNS_KEPT, NAMES_KEPT = 4096, 65_536
 
 
@@ -30,10 +31,12 @@ def spoken_name(graph: Graph, node: int) -> str:
 
 
 class Phrases:
-    """The names, among some, that have more than one token."""
+    """The ways to write some names that are not simply one token."""
 
     def __init__(self, names: Iterable[str]) -> None:
-        self.spellings = {key: name for name in names if " " in (key := key_of(name))}
+        exact = {key_of(name): name for name in names}
+        self.spellings = {own: name for name in exact.values() for own in _variants(name)}
+        self.spellings |= {key: name for key, name in exact.items() if " " in key}
         self._sizes: dict[str, set[int]] = {}
         for key in self.spellings:
             self._sizes.setdefault(key.partition(" ")[0], set()).add(key.count(" ") + 1)
@@ -62,7 +65,20 @@ def said_in(turn: Turn, graph: Graph, *phrases: Phrases) -> Said:
         said.keys.append(key_of(name) if size else plain.keys[start])
         said.spellings.append(name if size else plain.spellings[start])
         start += size or 1
+        if plain.keys[start - 1].endswith(POSSESSIVE) and not said.keys[-1].endswith(POSSESSIVE):
+            said.keys.append(POSSESSIVE)
+            said.spellings.append(POSSESSIVE)
     return said
+
+
+@lru_cache(NAMES_KEPT)
+def _variants(name: str) -> tuple[str, ...]:
+    """The keys of a proper name without its full stops and commas, and of its possessive."""
+    if not name[:1].isupper():
+        return ()
+    key = key_of(name)
+    bare = " ".join(token for token in key.split(" ") if token not in (".", ","))
+    return (*[bare] * (bare != key), key + POSSESSIVE, bare + POSSESSIVE)
 
 
 @lru_cache(TURNS_KEPT)

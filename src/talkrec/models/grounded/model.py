@@ -20,7 +20,7 @@ from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH
 from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part
 from talkrec.nn.lists import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
-from talkrec.text.knowledge import Knowledge
+from talkrec.text.knowledge import Knowledge, relation_key
 from talkrec.text.personal_details import MASK
 from talkrec.text.phrases import Phrases, Said, said_in
 
@@ -126,6 +126,9 @@ class GroundedModel(Responder):
         for start in range(0, len(order), BATCH):
             numbers = order[start : start + BATCH]
             yield numbers, Batch.of([sheets[n] for n in numbers])
+
+    def knows_relation(self, relation: str) -> bool:
+        return relation_key(relation) in self.symbols.numbers
 
     def inputs_in(self, context: Context) -> dict[str, list[str]]:
         return {}

@@ -1,7 +1,7 @@
 """What a model reads for one reply, as tokens and facts, and the numbers that it knows them by."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from talkrec.data.context import Turn, shared_among
@@ -12,6 +12,7 @@ from talkrec.text.phrases import Said, key_of
 from talkrec.text.templates import SLOT, SPECIAL, usual_spellings
 
 COPIED_SHARE = 0.95
+GUESSED_SHARE = 0.02
 
 
 class Scene(NamedTuple):
@@ -35,6 +36,8 @@ class Symbols:
         self.only_copied: list[int] = state["only_copied"]
         """Words that replies had from facts, and so must not say once the facts have changed."""
         self.has_capitals: bool = state["has_capitals"]
+        self.may_guess: bool = state.get("may_guess", True)
+        """Whether the training replies had guesses, as when any restaurant will do."""
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -67,6 +70,8 @@ class Symbols:
         replies = [scene.reply.spellings for _, scene in scenes]
         openings = Counter(own[0][0].isupper() for own in replies if own[0][0].isalpha())
         only_copied = _only_copied(scene for _, scene in scenes)
+        usual = known | relations
+        verdicts = Counter(is_guess(own, own.reply.keys, usual) for _, own in scenes)
         return cls(
             {
                 "words": [*SPECIAL, *words],
@@ -77,6 +82,7 @@ class Symbols:
                     n for n, key in enumerate(words, len(SPECIAL)) if key in only_copied
                 ],
                 "has_capitals": openings[True] > openings[False],
+                "may_guess": verdicts[True] > GUESSED_SHARE * verdicts[False],
             }
         )
 
@@ -91,6 +97,22 @@ class Numbering(dict[str, int]):
         number = self[key] = self._symbols.get(key, self._next)
         self._next += number == self._next
         return number
+
+
+def is_guess(scene: Scene, reply: Sequence[str], known: Container[str]) -> bool | None:
+    """Whether a reply's names have nothing to stand on. None if it has no name.
+
+    A copied name needs a known relation, among facts of which something was said. With no facts
+    at all, any unknown word is a guess.
+    """
+    if not scene.facts:
+        return True if any(key not in known for key in reply) else None
+    said = {key for own in scene.said for key in own.keys}
+    copied = [fact for fact in scene.facts if fact.target not in said and fact.target in reply]
+    if not copied:
+        return None
+    is_about_them = any(fact.source in said or fact.target in said for fact in scene.facts)
+    return not (is_about_them and any(fact.relation in known for fact in copied))
 
 
 def _storable(keys: Iterable[str]) -> list[str]:

@@ -16,7 +16,7 @@ from talkrec.models.base import Allowed, Losses, Response
 from talkrec.models.grounded.batches import Batch, Sheet, known
 from talkrec.models.grounded.config import SpeakerConfig
 from talkrec.models.grounded.model import GroundedModel
-from talkrec.models.grounded.scenes import Numbering, Scene
+from talkrec.models.grounded.scenes import Numbering, Scene, is_guess
 from talkrec.models.grounded.speaker import Outlook, Speaker, by_reply
 from talkrec.models.neural_writer import rules_for
 from talkrec.models.stages import Place
@@ -173,17 +173,23 @@ class GroundedWriter(GroundedModel):
         said = [n for n, own in enumerate(is_name) if own][: len(pieces)]
         text = first + "".join(spellings[n] + piece for n, piece in zip(said, pieces, strict=True))
         kept = Written(*([own[n] for n in said] for own in written))
-        return Response(text, tuple(dict.fromkeys(self._used(scene, numbers, kept))))
+        used = tuple(dict.fromkeys(self._used(scene, numbers, kept)))
+        if self.symbols.may_guess or not self.reads_facts:
+            return Response(text, used)
+        keys = [key for key, number in numbers.items() if number in written.tokens]
+        return Response(text, used, is_guess=bool(is_guess(scene, keys, self.symbols.numbers)))
 
     def _used(self, scene: Scene, numbers: Numbering, names: Written) -> Iterator[Triple]:
-        """For each name, the facts that join it to something said; or else the one it came from."""
+        """For each name, the facts that join it to the reply or else to what was said, if any."""
         facts = scene.facts if self.reads_facts else ()
         said = {key for own in scene.said for key in own.keys}
-        said |= {key for key, number in numbers.items() if number in names.tokens}
+        named = {key for key, number in numbers.items() if number in names.tokens}
+        said |= named
         links = [f for f in facts if f.relation != NAME and {f.source, f.target} <= said]
         for token, cell in zip(*names, strict=True):
             copied = facts[cell : cell + 1] if self.cells_are_facts and cell >= 0 else ()
             ends = [f for f in links if token in (numbers[f.source], numbers[f.target])]
+            ends = [f for f in ends if {f.source, f.target} <= named] or ends
             yield from (own.triple for own in [f for f in copied if f in links] or ends or copied)
 
 
