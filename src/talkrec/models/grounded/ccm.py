@@ -32,6 +32,8 @@ class TripleConfig(RecurrentConfig):
     """Width of the TransE vectors."""
     transe_epochs: NonNegativeInt = 20
     """Passes of TransE over the triples, which end after 3 million triples."""
+    word_scores: bool = True
+    """In copying, an entity's score gains that of its word, which knows what fits the sentence."""
 
 
 class CCMConfig(TripleConfig):
@@ -85,6 +87,7 @@ class FlatNetwork(Speaker):
         read = dim + (3 + 2 * has_graphs) * entity_dim
         super().__init__(config, symbols, dim + read if is_paper else dim)
         self.copies, self.is_paper, self.fed_dim = copies, is_paper, read if is_paper else dim
+        self.adds_word_scores = copies and config.word_scores
         self.words = SymbolVectors(symbols.words, word_dim, config.dropout)
         self.register_buffer("entities", torch.zeros(len(symbols), entity_dim))
         self.entity_map, self.cues = nn.Linear(entity_dim, entity_dim), Cues(entity_dim)
@@ -205,6 +208,7 @@ def _within(scores: Tensor, members: Tensor) -> Tensor:
 
 
 PAPER = Seq2Seq.presets["paper"] | {"entity_dim": 100, "cues": False, "facts": 512, "dropout": 0}
+PAPER |= {"word_scores": False}
 
 
 class MemNet(GroundedWriter):
@@ -223,6 +227,7 @@ class MemNet(GroundedWriter):
 
     def pretrain(self, sheets: Sequence[Sheet], runner: Runner) -> None:
         """On the stored triples, and on those given ones whose three keys have numbers."""
+        super().pretrain(sheets, runner)
         numbers, size = self.symbols.numbers, len(self.symbols)
         stored = [[numbers[key] for key in triple] for triple in self.public_triples()]
         triples = np.concatenate(

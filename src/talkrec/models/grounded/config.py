@@ -57,6 +57,8 @@ class SpeakerConfig(DecodingOptions, GroundedConfig):
     """Marks each fact with how long ago its parts were said, which holds for unknown names too."""
     repeats: bool = False
     """Lets a reply say a token twice in a row, or a run of three tokens again."""
+    word_prior: bool = True
+    """Each word's bias starts at its frequency, which would otherwise take many steps to learn."""
     stop_on: StopOn = "loss"
     """The validation score: the true tokens' mean log probability, or the share that rank first."""
 

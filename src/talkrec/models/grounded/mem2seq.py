@@ -46,6 +46,7 @@ class Mem2SeqConfig(SpeakerConfig):
     batch_size: PositiveInt = 32
     learning_rate: PositiveFloat = 4e-3
     repeats: bool = True
+    word_prior: bool = False
     stop_on: StopOn = "accuracy"
 
 

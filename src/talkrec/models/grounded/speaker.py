@@ -61,6 +61,9 @@ class Speaker(nn.Module):
     gate_decides = False
     """The gate first chooses the branch. Otherwise the likeliest token over both is said."""
 
+    adds_word_scores = False
+    """A cell's score gains that of the word which it gives."""
+
     def __init__(self, config: SpeakerConfig, symbols: Symbols, width: int) -> None:
         super().__init__()
         self.dropout, self.output = nn.Dropout(config.dropout), nn.Linear(width, symbols.words)
@@ -107,6 +110,9 @@ class Speaker(nn.Module):
         """Of an outlook with no axis for the steps."""
         logits, is_cell = self.output(self.dropout(outlook.hidden)), emits != PADDING
         scores = is_cell.float() if outlook.pointer is None else outlook.pointer
+        if self.adds_word_scores:
+            own = logits.gather(1, known(emits, logits.shape[1]))
+            scores = scores + torch.where(emits < logits.shape[1], own, logits.mean(1, True))
         scores, gate = scores.masked_fill(~is_cell, NEVER), outlook.gate
         if gate is None:
             gate = scores.logsumexp(1) - (0 if outlook.pointer is None else logits.logsumexp(1))

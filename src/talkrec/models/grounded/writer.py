@@ -19,7 +19,7 @@ from talkrec.models.grounded.model import GroundedModel
 from talkrec.models.grounded.scenes import Numbering, Scene, is_guess
 from talkrec.models.grounded.speaker import Outlook, Speaker, by_reply
 from talkrec.models.neural_writer import rules_for
-from talkrec.models.stages import Place
+from talkrec.models.stages import Place, Runner
 from talkrec.nn.decoding import Rules, decode
 from talkrec.text.knowledge import NAME
 from talkrec.text.templates import END, PADDING, SLOT, finished_text
@@ -59,6 +59,14 @@ class GroundedWriter(GroundedModel):
     def sheet(self, scene: Scene, numbers: Numbering | None = None) -> Sheet:
         sheet = super().sheet(scene, numbers)
         return sheet if self.config.cues else sheet.without_cues()
+
+    def pretrain(self, sheets: Sequence[Sheet], runner: Runner) -> None:
+        if self.config.word_prior:
+            tokens = known(
+                torch.from_numpy(np.concatenate([own.reply for own in sheets])), self.symbols.words
+            )
+            counts = tokens.bincount(minlength=self.symbols.words) + 1
+            self.network.output.bias.data = (counts / counts.sum()).log()
 
     def validate(self, sheets: Sequence[Sheet], place: Place) -> float:
         is_by_loss = self.config.stop_on == "loss"
