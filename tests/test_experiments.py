@@ -13,7 +13,7 @@ from talkrec.experiments.study import SHIPPED, read_study
 from talkrec.training.state_files import read_state
 
 RESULTS = Path(__file__).parents[1] / "docs" / "experiments"
-UNFINISHED = {"mem2seq", "ccm", "nkd"}
+UNFINISHED = {"ccm", "nkd"}
 STUDY = """
 title = "Books <script>"
 samples = ["Replies"]

@@ -33,6 +33,6 @@ def test_a_recommender(name, bookshop, backbones, tmp_path):
 
 @pytest.mark.parametrize("name", RESPONDERS)
 def test_a_responder(name, tmp_path):
-    data, settings = write_help_desk(tmp_path / "data"), {"dim": 64, "epochs": 6}
+    data, settings = write_help_desk(tmp_path / "data"), {"dim": 64, "epochs": 12}
     talkrec.train(data, tmp_path / "model", model=name, settings=settings, device="cuda")
     assert talkrec.load(tmp_path / "model").reply(asked("Where is iFix?")).text.startswith("It is")
