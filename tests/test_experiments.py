@@ -13,7 +13,6 @@ from talkrec.experiments.study import SHIPPED, read_study
 from talkrec.training.state_files import read_state
 
 RESULTS = Path(__file__).parents[1] / "docs" / "experiments"
-UNFINISHED = {"ccm", "nkd"}
 STUDY = """
 title = "Books <script>"
 samples = ["Replies"]
@@ -209,7 +208,7 @@ def test_each_row_of_a_shipped_study_is_shown(name):
 
 
 @pytest.mark.parametrize(
-    "name", sorted({path.stem for path in SHIPPED.glob("*.toml")} - UNFINISHED)
+    "name", sorted(path.stem for path in SHIPPED.glob("*.toml"))
 )
 def test_the_published_tables_come_from_the_shipped_studies_results(name):
     results = json.loads((RESULTS / f"{name}-quick.json").read_text())
