@@ -207,9 +207,7 @@ def test_each_row_of_a_shipped_study_is_shown(name):
     assert {row for table in study.tables for row in table.rows} == set(study.rows)
 
 
-@pytest.mark.parametrize(
-    "name", sorted(path.stem for path in SHIPPED.glob("*.toml"))
-)
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.toml")))
 def test_the_published_tables_come_from_the_shipped_studies_results(name):
     results = json.loads((RESULTS / f"{name}-quick.json").read_text())
     assert as_markdown(results) == (RESULTS / f"{name}-quick.md").read_text()

@@ -36,7 +36,7 @@ class Symbols:
         self.only_copied: list[int] = state["only_copied"]
         """Words that replies had from facts, and so must not say once the facts have changed."""
         self.has_capitals: bool = state["has_capitals"]
-        self.may_guess: bool = state.get("may_guess", True)
+        self.may_guess: bool = state["may_guess"]
         """Whether the training replies had guesses, as when any restaurant will do."""
 
     def __len__(self) -> int:
