@@ -24,7 +24,7 @@ from talkrec.text.templates import ASSISTANT, END, SPECIAL, START, USER
 WORDS = [*SPECIAL, *"abcde"]
 SYMBOLS = Symbols(
     {"words": WORDS, "spellings": WORDS, "relations": [NAME, "[r]"], "names": ["x", "y"]}
-    | {"only_copied": [], "has_capitals": False}
+    | {"only_copied": [], "has_capitals": False, "may_guess": True}
 )
 A, B, C, D, E, _, R, X, Y, NEW = range(len(SPECIAL), len(SYMBOLS) + 1)
 SIZES = {"dim": 6, "word_dim": 4, "dropout": 0}

@@ -19,8 +19,8 @@ VARIANTS = [
     ("seq2seq", {"attention": "pointer", "cell": "lstm", "fact_tokens": 32}),
     ("seq2seq", {"attention": "none", "layers": 2}),
     ("ccm", {"equations": "paper"}),
-    ("nkd", {"variant": "ori"}),
-    ("nkd", {"variant": "atte"}),
+    ("nkd", {"variant": "ori", "learning_rate": 0.01}),
+    ("nkd", {"variant": "atte", "learning_rate": 0.01}),
     ("tri-lstm", {"network": "memory"}),
 ]
 
@@ -30,7 +30,9 @@ def run(*arguments, text=None):
 
 
 def small(name):
-    slow = {"epochs": 8} if name in ("nkd", "hred") else {}
+    if name == "hred":  # a narrow one does not learn to read the question
+        return {"epochs": 8}
+    slow = {"epochs": 8} if name == "nkd" else {}
     return SMALL | slow | ({} if name == "mem2seq" else {"word_dim": 16})
 
 

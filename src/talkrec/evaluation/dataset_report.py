@@ -33,7 +33,7 @@ def describe(dataset: Dataset) -> Iterator[str]:
         yield from _replies(dataset)
         return
     linker = Linker(dataset.graph, dataset.language)
-    studied = dataset.splits["train"]
+    studied: Sequence[Conversation] = dataset.splits["train"]
     messages = (m for split in dataset.splits.values() for chat in split for m in chat.messages)
     if all(message.labels is not None for message in messages):
         studied = _spread(studied)  # the counts come from the labels, so it serves only the samples
