@@ -13,6 +13,7 @@ from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation
 from talkrec.models.neural_recommender import Batch
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
+from talkrec.nn.linear import linear
 from talkrec.nn.losses import binary_cross_entropy, cross_entropy
 from talkrec.nn.pooling import AttentionPool, rows_in
 
@@ -132,3 +133,10 @@ def test_the_gate_by_hand():
     network.gate.bias.data.fill_(math.log(3))
     scores = network.scores(Batch(Bags.of([[2]]), Bags.of([[0]]), Bags.of([]), Bags.of([])))
     assert scores[0].tolist() == pytest.approx([7, 14])  # the taste is 3/4 * 8 + 1/4 * 4
+
+
+@pytest.mark.parametrize("rows", [1, 4, 100])
+@pytest.mark.parametrize("outputs", [1000, 1001])
+def test_a_linear_map_is_the_same_for_any_number_of_rows(rows, outputs):
+    inputs, weight, bias = torch.randn(rows, 256), torch.randn(outputs, 256), torch.randn(outputs)
+    assert_close(linear(inputs, weight, bias), inputs @ weight.T + bias, atol=1e-4, rtol=0)

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 import talkrec
 from talkrec.cli.main import app
+from talkrec.evaluation.dataset_report import describe
 from talkrec.models import model_class, model_names
 from talkrec.models.base import Responder, Response
 from talkrec.server.app import create_app
@@ -103,6 +104,26 @@ def test_a_name_as_people_type_it(name, desk):
 def test_a_guess_is_not_said(text, facts, desk):
     reply = talkrec.load(desk / "mem2seq").reply(asked(text, facts))
     assert not reply.facts and "Hay" not in reply.text and "Street" not in reply.text
+
+
+def test_an_unanswered_exchange_is_known_after_a_change_of_language(desk):
+    model = talkrec.load(desk / "mem2seq")
+    chat = model.chat()
+    assert chat.say("小飞象在哪里？", facts=FACTS).source == "fallback"
+    chat.say("Where is iFix? I would like to go there today.")
+    assert len(model.situation(chat.messages).context.turns) == 2
+
+
+def test_check_counts_a_tail_only_where_it_is_said_whole(tmp_path):
+    facts = [("Shop", "floor", "1"), ("Shop", "street", "Quay Street")]
+    chats = [
+        {"messages": [*asked("Where?")["messages"], {"role": "assistant", "content": text}]}
+        | {"facts": facts}
+        for text in ("At 10.", "On floor 1.", "On quay street.", "On the quay.")
+    ]
+    (tmp_path / "train.jsonl").write_text("\n".join(map(json.dumps, chats)))
+    report = "\n".join(describe(talkrec.load_dataset(tmp_path)))
+    assert "4 assistant messages, 2 with the tail" in report
 
 
 def test_the_model_does_not_read_an_exchange_that_had_no_answer(desk):

@@ -7,7 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from talkrec.assistant.state import Prompt
-from talkrec.assistant.wording import relax_endings
+from talkrec.assistant.wording import in_every_language
 from talkrec.data.context import Mention
 from talkrec.data.conversation import ItemLabel, Message
 from talkrec.understanding.meaning import Condition, Meaning, Span
@@ -55,7 +55,7 @@ class OwnTurns:
         return OwnTurn(meaning, reasons, namesakes, prompt)
 
     def _prompt_in(self, text: str) -> Prompt | None:
-        if text.endswith(relax_endings()):
+        if text.endswith(in_every_language("relax_ending")):
             return Prompt(offers_to_relax=True)
         if not text.endswith(("?", "？")):
             return None

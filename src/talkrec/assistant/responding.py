@@ -7,6 +7,7 @@ from talkrec.assistant.contexts import whole_turns_of
 from talkrec.assistant.dialogue import Candidate, Dialogue, Reply
 from talkrec.assistant.picker import Pick, Situation
 from talkrec.assistant.state import State
+from talkrec.assistant.wording import in_every_language
 from talkrec.data.context import Context, Mention, Turn, Turns
 from talkrec.data.conversation import ItemLabel
 from talkrec.data.graph import Triple
@@ -17,11 +18,11 @@ from talkrec.text.templates import template_of
 class Responding(Dialogue):
     def turns(self, state: State) -> Turns:
         """Without the exchanges that had no answer: no training chat has their like."""
-        no_reply = self.wording(state).plain("no_reply")
+        no_replies = in_every_language("no_reply")
         turns: list[Turn] = []
         carried: tuple[Triple, ...] = ()
         for turn in whole_turns_of(state, self.picker.model.graph):
-            if turns and (turn.role, turn.text) == ("assistant", no_reply):
+            if turns and turn.role == "assistant" and turn.text in no_replies:
                 carried = turns.pop().facts
             else:
                 turns.append(replace(turn, facts=carried + turn.facts) if carried else turn)

@@ -13,6 +13,7 @@ from talkrec.data.dataset import Dataset
 from talkrec.data.graph import Graph, Triple
 from talkrec.errors import counted
 from talkrec.text.linker import Linker
+from talkrec.text.phrases import Phrases, key_of, said_in
 
 SAMPLES = 6
 MAX_CHATS_SEARCHED = 500
@@ -56,10 +57,13 @@ def _replies(dataset: Dataset) -> Iterator[str]:
     for name, chats in dataset.splits.items():
         replies = copies = 0
         for chat in chats:
-            tails = {tail.lower() for _, _, tail in _facts_of(chat)}
-            said = [m.content.lower() for m in chat.messages[1:] if m.role == "assistant"]
+            tails = [tail for _, _, tail in _facts_of(chat)]
+            keys, phrases = set(map(key_of, tails)), Phrases(tails)
+            said = [Turn(m.role, m.content) for m in chat.messages[1:] if m.role == "assistant"]
             replies += len(said)
-            copies += sum(any(tail in text for tail in tails) for text in said)
+            copies += sum(
+                not keys.isdisjoint(said_in(own, dataset.graph, phrases).keys) for own in said
+            )
         yield (
             f"{name}: {counted(len(chats), 'conversation')}, "
             f"{counted(replies, 'assistant message')}, {copies:,} with the tail of a given fact"

@@ -162,6 +162,8 @@ class Tagger:
 
     def _respelt(self, words: list[str]) -> Iterator[tuple[int, int, Cover]]:
         for place, word in enumerate(words):
+            if UNSPACED_RUN.match(word):
+                continue
             if place and (cover := self.values.respell(word, words[place - 1])):
                 yield place - 1, place, cover
             if cover := self.values.respell(word):

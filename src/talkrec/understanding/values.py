@@ -1,9 +1,10 @@
 """Which of the catalogue's values a phrase covers: "romance" covers "Romance Film"."""
 
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -244,14 +245,19 @@ class ValueIndex:
         ordered = tuple(r for r in self.graph.relations if r in relations)
         return Value(name, ordered, frozenset(nodes))
 
+    @cached_property
+    def _stems(self) -> list[str]:
+        return sorted(self._by_stem)
+
     def _respell(self, word: str, before: str = "") -> Cover | None:
         """Another form of a value, or a value with a typo, perhaps begun by the word `before`."""
         if not before and len(stem := _stem(word)) > 3 and stem in self._by_stem:
             return self._by_stem[stem]
-        if not before and self._lexicon.rarity([word]) >= MIN_CLIPPED_RARITY:
-            clipped = word.removesuffix("s")  # "cert", "stats"
-            whole = [s for s in self._by_stem if s.startswith(clipped) and len(s) > len(word) + 1]
-            if len(clipped) > 3 and len(whole) == 1:
+        clipped = word.removesuffix("s")  # "cert", "stats"
+        if not before and len(clipped) > 3 and self._lexicon.rarity([word]) >= MIN_CLIPPED_RARITY:
+            first, last = (bisect_left(self._stems, clipped + end) for end in ("", "\U0010ffff"))
+            whole = [stem for stem in self._stems[first:last] if len(stem) > len(word) + 1]
+            if len(whole) == 1:
                 return self._by_stem[whole[0]]
         is_known = self._lexicon.frequencies.keys() >= {word, before or word}
         if before and self._lexicon.is_function_word(word):

@@ -106,9 +106,9 @@ class Wording:
             yield name if is_flag else self.plain("fact", column=name, values=self.listed(values))
 
 
-def relax_endings() -> tuple[str, ...]:
-    """By which the tracker knows that a "yes" is leave to drop a limit."""
-    return tuple(_templates(language)["relax_ending"] for language in LANGUAGES)
+def in_every_language(name: str) -> tuple[str, ...]:
+    """By which the assistant knows its own words in a transcript."""
+    return tuple(_templates(language)[name] for language in LANGUAGES)
 
 
 def number_text(number: float) -> str:

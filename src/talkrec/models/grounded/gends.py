@@ -103,7 +103,7 @@ class GenDS(GroundedWriter):
     Config: ClassVar[type[GenDSConfig]] = GenDSConfig
     presets = {  # noqa: RUF012
         "paper": {"dim": 1024, "word_dim": 512, "vocabulary": 30_000, "turns": None}
-        | {"cues": False, "facts": 20, "learning_rate": 1e-3}
+        | {"cues": False, "facts": 20, "learning_rate": 1e-3, "word_prior": False}
     }
     config: GenDSConfig
 

@@ -154,7 +154,7 @@ class NKDNetwork(Speaker):
 
         In training, the last turn's list has those of the true reply that no fact gives.
         """
-        keys = self.diffuse.keys(self.words.table[self.pool])
+        keys = self.diffuse.keys(F.embedding(self.pool, self.words.table))
         scores = self.diffuse(queries, keys[None])
         is_new = (self.pool != PADDING) & ~self._is_in(batch.words)
         scores.masked_fill_(~is_new[:, None], NEVER)
@@ -194,7 +194,7 @@ class NKD(GroundedWriter):
             "turns": None,
         }
         | {"cues": False, "facts": 20, "entities": 30_000, "learning_rate": 1e-3, "clip_norm": 5}
-        | {"context_turns": 16, "context_tokens": 512}
+        | {"context_turns": 16, "context_tokens": 512, "word_prior": False}
     }
     config: NKDConfig
 

@@ -23,6 +23,10 @@ class Scene(NamedTuple):
     reply: Said
     """The true one, where it is known."""
 
+    @property
+    def said_keys(self) -> set[str]:
+        return {key for own in self.said for key in own.keys}
+
 
 class Symbols:
     """The special tokens and the words that can be said, then relations, then other names."""
@@ -107,7 +111,7 @@ def is_guess(scene: Scene, reply: Sequence[str], known: Container[str]) -> bool 
     """
     if not scene.facts:
         return True if any(key not in known for key in reply) else None
-    said = {key for own in scene.said for key in own.keys}
+    said = scene.said_keys
     copied = [fact for fact in scene.facts if fact.target not in said and fact.target in reply]
     if not copied:
         return None

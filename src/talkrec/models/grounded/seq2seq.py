@@ -86,6 +86,7 @@ class Seq2Seq(GroundedWriter):
     presets = {  # noqa: RUF012
         "paper": {"layers": 2, "dim": 512, "word_dim": 300, "vocabulary": 30_000, "turns": None}
         | {"reply_tokens": 60, "batch_size": 100, "learning_rate": 1e-4, "patience": 20}
+        | {"word_prior": False}
     }
     config: Seq2SeqConfig
     cells_are_facts = False
@@ -154,7 +155,7 @@ class HRED(GroundedWriter):
     Config: ClassVar[type[HREDConfig]] = HREDConfig
     presets = {  # noqa: RUF012
         "paper": {"dim": 1024, "word_dim": 512, "vocabulary": 30_000, "turns": None}
-        | {"context_turns": 16, "context_tokens": 512, "learning_rate": 1e-3}
+        | {"context_turns": 16, "context_tokens": 512, "learning_rate": 1e-3, "word_prior": False}
     }
     config: HREDConfig
     reads_facts = False

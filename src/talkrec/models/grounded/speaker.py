@@ -11,6 +11,7 @@ from talkrec.models.grounded.batches import Batch, known
 from talkrec.models.grounded.config import SpeakerConfig
 from talkrec.models.grounded.scenes import Symbols
 from talkrec.nn.attention import NEVER
+from talkrec.nn.linear import linear
 from talkrec.text.templates import PADDING, START
 
 
@@ -108,7 +109,8 @@ class Speaker(nn.Module):
 
     def chances(self, outlook: Outlook, emits: Tensor) -> Chances:
         """Of an outlook with no axis for the steps."""
-        logits, is_cell = self.output(self.dropout(outlook.hidden)), emits != PADDING
+        logits = linear(self.dropout(outlook.hidden), self.output.weight, self.output.bias)
+        is_cell = emits != PADDING
         scores = is_cell.float() if outlook.pointer is None else outlook.pointer
         if self.adds_word_scores:
             own = logits.gather(1, known(emits, logits.shape[1]))
@@ -129,13 +131,14 @@ class Speaker(nn.Module):
         # The likeliest cell that gives a token gets the token's whole chance.
         words, size = words + keep, words.shape[1]
         copies = (pointer + copy).exp()
-        empty = copies.new_zeros(len(emits), max(int(emits.max()) + 1, size))
-        totals = empty.scatter_add(1, emits, copies).gather(1, emits)
-        is_best = copies >= empty.scatter_reduce(1, emits, copies, "amax").gather(1, emits)
+        tokens, places = emits.unique(return_inverse=True)
+        empty = copies.new_zeros(len(emits), len(tokens))
+        totals = empty.scatter_add(1, places, copies).gather(1, places)
+        is_best = copies >= empty.scatter_reduce(1, places, copies, "amax").gather(1, places)
         as_words = words.gather(1, known(emits, size)).exp() * (emits < size)
         cells = (totals + as_words).log().masked_fill(~is_best | (totals == 0), -torch.inf)
-        has_cell = empty.scatter_add(1, emits, totals)[:, :size] > 0
-        return torch.cat([words.masked_fill(has_cell, -torch.inf), cells], 1)
+        taken = torch.where((totals > 0) & (emits < size), -torch.inf, 0.0)
+        return torch.cat([words.scatter_add_(1, known(emits, size), taken), cells], 1)
 
     def cell_scores(self, pointer: Tensor) -> Tensor:
         """Where the gate decides: with the best at 0, the gate alone does."""

@@ -88,11 +88,9 @@ class GroundedWriter(GroundedModel):
                 may_open=F.pad(self._rules.may_open, cells, value=True),
             )
             tokens = torch.cat([torch.arange(size).expand(len(numbers), -1), state.emits], 1)
-            is_barred = torch.stack(
-                [
-                    torch.isin(row, torch.tensor([PADDING, *barred[number]]))
-                    for row, number in zip(tokens, numbers, strict=True)
-                ]
+            rows = zip(tokens.numpy(), numbers, strict=True)
+            is_barred = torch.from_numpy(
+                np.stack([np.isin(row, [PADDING, *barred[number]]) for row, number in rows])
             )
             choices = decode(self._step, [state, is_barred], seeds, self.config, rules)
             for number, own, row in zip(numbers, choices, tokens, strict=True):
@@ -124,6 +122,10 @@ class GroundedWriter(GroundedModel):
         return rules._replace(may_repeat=self.config.repeats)
 
     @cached_property
+    def _only_copied(self) -> Tensor:
+        return torch.tensor(self.symbols.only_copied, dtype=torch.long)
+
+    @cached_property
     def _known_items(self) -> dict[int, list[int]]:
         """The catalogue's rows for each symbol that can be said without being in the scene."""
         named, keys = self.knowledge.items_named, self.symbols.keys
@@ -136,17 +138,17 @@ class GroundedWriter(GroundedModel):
             return []
         named = self.knowledge.items_named
         own = {n: named[key] for key, n in numbers.items() if " " in key and key in named}
-        rows = (self._known_items | own).items()
-        return [n for n, items in rows if not any(map(allowed.item, items))]
+        rows, refused = (self._known_items | own).items(), set(np.flatnonzero(~allowed).tolist())
+        return [n for n, items in rows if refused.issuperset(items)]
 
     def _step(self, choices: Tensor, both: Any) -> tuple[Tensor, Any]:
         state, is_barred = both
         tokens = _tokens_of(choices, state.emits, self.symbols.words)
         outlook, state = self.network.advance(tokens[:, None], state)
-        flat = Outlook._make(own if own is None else own[:, 0] for own in outlook)
+        flat = Outlook._make(own if own is None else own.squeeze(1) for own in outlook)
         chances = self.network.chances(flat, state.emits)
         if outlook.pointer is not None and self.reads_facts:
-            chances.words[:, self.symbols.only_copied] = -torch.inf
+            chances.words.index_fill_(1, self._only_copied, -torch.inf)
         return self.network.choices(chances).masked_fill_(is_barred, -torch.inf), [state, is_barred]
 
     def _log_chances(self, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -180,23 +182,24 @@ class GroundedWriter(GroundedModel):
         first, *pieces = text.split(SLOT)
         said = [n for n, own in enumerate(is_name) if own][: len(pieces)]
         text = first + "".join(spellings[n] + piece for n, piece in zip(said, pieces, strict=True))
-        kept = Written(*([own[n] for n in said] for own in written))
-        used = tuple(dict.fromkeys(self._used(scene, numbers, kept)))
-        if self.symbols.may_guess or not self.reads_facts:
+        if not self.reads_facts:
+            return Response(text, ())
+        key_at = {number: key for key, number in numbers.items()}
+        named = [(key_at.get(written.tokens[n]), written.cells[n]) for n in said]
+        used = tuple(dict.fromkeys(self._used(scene, named)))
+        if self.symbols.may_guess:
             return Response(text, used)
-        keys = [key for key, number in numbers.items() if number in written.tokens]
+        keys = [key_at[token] for token in written.tokens if token in key_at]
         return Response(text, used, is_guess=bool(is_guess(scene, keys, self.symbols.numbers)))
 
-    def _used(self, scene: Scene, numbers: Numbering, names: Written) -> Iterator[Triple]:
-        """For each name, the facts that join it to the reply or else to what was said, if any."""
-        facts = scene.facts if self.reads_facts else ()
-        said = {key for own in scene.said for key in own.keys}
-        named = {key for key, number in numbers.items() if number in names.tokens}
-        said |= named
-        links = [f for f in facts if f.relation != NAME and {f.source, f.target} <= said]
-        for token, cell in zip(*names, strict=True):
-            copied = facts[cell : cell + 1] if self.cells_are_facts and cell >= 0 else ()
-            ends = [f for f in links if token in (numbers[f.source], numbers[f.target])]
+    def _used(self, scene: Scene, names: list[tuple[str | None, int]]) -> Iterator[Triple]:
+        """For each name and its cell, the facts that join it to the reply or to what was said."""
+        named = {key for key, _ in names}
+        said = named | scene.said_keys
+        links = [f for f in scene.facts if f.relation != NAME and {f.source, f.target} <= said]
+        for key, cell in names:
+            copied = scene.facts[cell : cell + 1] if self.cells_are_facts and cell >= 0 else ()
+            ends = [f for f in links if key in (f.source, f.target)]
             ends = [f for f in ends if {f.source, f.target} <= named] or ends
             yield from (own.triple for own in [f for f in copied if f in links] or ends or copied)
 
