@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Barrier, Timer
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -15,6 +17,7 @@ from talkrec.assistant.chat import Chat
 from talkrec.assistant.export import exported
 from talkrec.assistant.store import Store, schema
 from talkrec.errors import NotFoundError, TooLargeError
+from talkrec.understanding.meaning import Stance
 
 
 @pytest.fixture
@@ -51,6 +54,29 @@ def test_a_mistyped_address_makes_no_file(address, tmp_path, monkeypatch):
     with pytest.raises(talkrec.TalkrecError, match="database"):
         Store(address)
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_new_file_that_another_program_is_writing_is_waited_for(tmp_path):
+    other = sqlite3.connect(tmp_path / "chats.db", check_same_thread=False)
+    other.execute("BEGIN IMMEDIATE")
+    Timer(0.3, other.close).start()
+    with Store(tmp_path / "chats.db").engine.begin() as connection:
+        assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
+
+
+def test_one_users_writers_do_not_deadlock(store):
+    together = Barrier(2)
+
+    def write(turn):
+        conversation = store.start("ada")
+        store.remember("ada", f"k{turn % 2}", Stance.SEEN)
+        together.wait(20)
+        # Each keeps the keys that the other drops.
+        lessons = {f"k{n}": Stance.LIKED if (n + turn) % 2 else None for n in range(2)}
+        return store.append(conversation, 0, [({}, None)], "ada", lessons)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert all(pool.map(write, range(40)))
 
 
 def test_a_returning_user_is_remembered(films, store):

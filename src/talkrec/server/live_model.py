@@ -3,7 +3,7 @@
 import logging
 from functools import partial
 from pathlib import Path
-from threading import Event
+from threading import Event, Lock
 
 from talkrec.assistant.recommender import Recommender, load
 from talkrec.assistant.search import TitleSearch
@@ -32,7 +32,7 @@ class LiveModel:
     ) -> None:
         self._folder, self._files = folder, list(filter(None, (facts, replies)))
         self._load = partial(load, folder, facts=facts, replies=replies)
-        self._stamp = self._read_stamp()
+        self._stamp, self._loading = self._read_stamp(), Lock()
         self.served = Served(self._load())
 
     def watch(self, stop: Event) -> None:
@@ -41,15 +41,16 @@ class LiveModel:
 
     def refresh(self) -> None:
         """The old model answers until the new one is ready, and stays if that cannot be read."""
-        stamp = self._read_stamp()
-        if stamp in (None, self._stamp):
-            return
-        try:
-            self.served = Served(self._load())
-            log.info("Now serving the changed model in %s.", self._folder)
-        except (TalkrecError, OSError) as error:
-            log.error("Still serving the earlier model. %s", error)
-        self._stamp = stamp
+        with self._loading:  # MCP runs each call on a thread of its own
+            stamp = self._read_stamp()
+            if stamp in (None, self._stamp):
+                return
+            try:
+                self.served = Served(self._load())
+                log.info("Now serving the changed model in %s.", self._folder)
+            except (TalkrecError, OSError) as error:
+                log.error("Still serving the earlier model. %s", error)
+            self._stamp = stamp
 
     def _read_stamp(self) -> tuple[object, ...] | None:
         """Of every file, so that a copy which is still under way is tried again when it ends."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
@@ -41,7 +42,8 @@ class Explanation(BaseModel):
 
 def create_server(folder: Path) -> MCPServer:
     model = LiveModel(folder)
-    server = MCPServer("talkrec", instructions="Recommend only items that these tools return.")
+    instructions = "Recommend only items that these tools return."
+    server = MCPServer("talkrec", version=version("talkrec"), instructions=instructions)
 
     @server.tool(annotations=READS_ONLY)
     def recommend(request: Request, top: Top = 5) -> Recommended:

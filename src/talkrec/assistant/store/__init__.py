@@ -13,7 +13,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import IntegrityError
 
 from talkrec.assistant.state import Remembered
-from talkrec.assistant.store.database import default_database, open_database
+from talkrec.assistant.store.database import clear_log, default_database, open_database, queue_for
 from talkrec.assistant.store.schema import conversations, entries, memories
 from talkrec.errors import NotFoundError, TalkrecError
 from talkrec.understanding.meaning import Stance
@@ -98,6 +98,7 @@ class Store:
         ]
         try:
             with self.engine.begin() as connection:
+                queue_for(connection, user if lessons else None)
                 if connection.execute(self._claim, rows[0]).first() is None:
                     return False
                 for row in rows[1:]:
@@ -140,30 +141,31 @@ class Store:
 
     def remember(self, user: str, key: str, stance: Stance) -> None:
         with self.engine.begin() as connection:
-            self._learn(connection, _checked(user) or "", {key: stance}, None)
+            queue_for(connection, _checked(user))
+            self._learn(connection, user, {key: stance}, None)
 
     def forget(self, user: str, key: str) -> None:
-        is_it = (memories.c.owner == _checked(user)) & (memories.c.key == key)
-        if not _is_storable(key, MAX_KEY_LENGTH) or not self._erase(delete(memories).where(is_it)):
+        forgetting = delete(memories).filter_by(owner=_checked(user), key=key)
+        if not _is_storable(key, MAX_KEY_LENGTH) or not self._erase(user, forgetting):
             raise NotFoundError(f"Nothing is remembered under {json.dumps(key[:100])}.")
 
     def erase_conversation(self, conversation: str) -> None:
         """Also erases what was learnt from it."""
-        self._erase(delete(conversations).where(conversations.c.id == conversation))
+        erasing = delete(conversations).filter_by(id=conversation)
+        self._erase(self.owner_of(conversation), erasing)
 
     def erase_user(self, user: str) -> None:
         self._erase(
+            user,
             delete(conversations).where(conversations.c.owner == _checked(user)),
             delete(memories).where(memories.c.owner == user),
         )
 
-    def _erase(self, *statements: Executable) -> int:
+    def _erase(self, user: str | None, *statements: Executable) -> int:
         with self.engine.begin() as connection:
+            queue_for(connection, user)
             count = sum(connection.execute(statement).rowcount for statement in statements)
-        if self.engine.dialect.name == "sqlite":
-            # secure_delete has overwritten the rows, but the write-ahead log has their old pages.
-            with self.engine.raw_connection() as raw:
-                raw.cursor().execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+        clear_log(self.engine)
         return count
 
     def _owner(self, connection: Connection, conversation: str) -> str | None:
@@ -185,8 +187,7 @@ class Store:
         conversation: str | None,
     ) -> None:
         common = {"owner": user, "conversation": conversation, "time": time.time()}
-        # In key order, so that two writers cannot each wait for a row that the other holds.
-        keys = sorted(key for key in lessons if _is_storable(key, MAX_KEY_LENGTH))
+        keys = [key for key in lessons if _is_storable(key, MAX_KEY_LENGTH)]
         if kept := [common | {"key": key, "stance": lessons[key]} for key in keys if lessons[key]]:
             connection.execute(self._remember, kept)
         if gone := [key for key in keys if not lessons[key]]:

@@ -1,10 +1,23 @@
 """Opens a SQLite or PostgreSQL database, and brings its tables up to date."""
 
+import logging
 import re
+import sqlite3
+import time
 from pathlib import Path
-from sqlite3 import Connection as SqliteConnection
 
-from sqlalchemy import URL, Connection, Engine, QueuePool, create_engine, event, inspect, make_url
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    QueuePool,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError
 lazy from alembic import command
 lazy from alembic.config import Config
@@ -12,8 +25,10 @@ lazy from alembic.config import Config
 from talkrec.assistant.store.schema import DATABASE_FORMAT, VERSION_TABLE
 from talkrec.errors import TalkrecError, missing_extra
 
-MIGRATION_LOCK = 7_461_726  # any number that all workers share
-WAIT_SECONDS = 15
+MIGRATION_LOCK, USER_LOCKS = 7_461_726, 7_461_727  # any numbers that all workers share
+WAIT_SECONDS, PAUSE_SECONDS = 15, 0.02
+
+log = logging.getLogger(__name__)
 
 
 def default_database(model: Path) -> Path:
@@ -34,6 +49,20 @@ def open_database(address: str | Path | None, *, create: bool) -> Engine:
         cause = str(error.orig).strip().splitlines()[0]
         raise TalkrecError(f"Cannot open the database {url.set(query={})}: {cause}") from error
     return engine
+
+
+def queue_for(connection: Connection, user: str | None) -> None:
+    """One user's writers take turns. On PostgreSQL, their row locks could otherwise deadlock."""
+    if user is not None and connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(USER_LOCKS, func.hashtext(user))))
+
+
+def clear_log(engine: Engine) -> None:
+    """SQLite overwrites erased rows, but its write-ahead log still has their old pages."""
+    if engine.dialect.name == "sqlite":
+        with engine.raw_connection() as raw:
+            assert raw.driver_connection
+            _insist(raw.driver_connection, "wal_checkpoint(TRUNCATE)")
 
 
 def _url_of(address: str | Path | None) -> URL:
@@ -74,13 +103,9 @@ def _sqlite(url: URL, create: bool) -> Engine:
     )
 
     @event.listens_for(engine, "connect")
-    def configure(connection: SqliteConnection, _: object) -> None:
-        for pragma in (
-            "journal_mode=WAL",
-            "synchronous=FULL",
-            "foreign_keys=ON",
-            "secure_delete=ON",
-        ):
+    def configure(connection: sqlite3.Connection, _: object) -> None:
+        _insist(connection, "journal_mode=WAL")
+        for pragma in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
             connection.execute(f"PRAGMA {pragma}")
 
     @event.listens_for(engine, "begin")
@@ -91,10 +116,25 @@ def _sqlite(url: URL, create: bool) -> Engine:
     return engine
 
 
+def _insist(connection: sqlite3.Connection, pragma: str) -> None:
+    """For the pragmas at which SQLite gives way to another process at once, whatever `timeout`."""
+    deadline = time.monotonic() + WAIT_SECONDS
+    while time.monotonic() < deadline:
+        try:
+            if connection.execute(f"PRAGMA {pragma}").fetchall()[0][0] != 1:  # 1: a busy checkpoint
+                return
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_BUSY"):
+                raise
+        time.sleep(PAUSE_SECONDS)
+    log.warning("Another program holds the database, so PRAGMA %s was not done.", pragma)
+
+
 def _postgres(url: URL) -> Engine:
     try:
         return create_engine(
             url,
+            isolation_level="READ COMMITTED",  # each statement sees what a lock's holder wrote
             pool_pre_ping=True,
             hide_parameters=True,
             connect_args={"connect_timeout": WAIT_SECONDS},
