@@ -115,3 +115,15 @@ def test_history_holds_only_the_same_users_earlier_conversations(load):
     dataset = load(chats_jsonl="".join(chat(("user", str(n)), user=u) for n, u in enumerate(users)))
     chats = with_history(Linker(dataset.graph, "en").link_conversations(dataset.splits["train"]))
     assert [[turns[0].text for turns in c.history] for c in chats] == [[], [], [], ["0"], []]
+
+
+def test_of_a_conversation_that_was_exported_twice_the_later_copy_is_read(folder_of):
+    def line(*texts):
+        messages = [{"role": "user", "content": text} for text in texts]
+        return json.dumps({"id": "c1", "messages": messages, "tags": ["new", "new"]})
+
+    lines = [line("hi"), line("hi", "a comedy"), line("another with that id")]
+    splits = talkrec.load_dataset(folder_of(chats_jsonl="\n".join(lines))).splits.values()
+    chats = [chat for split in splits for chat in split]
+    assert sorted(len(chat.messages) for chat in chats) == [1, 2]
+    assert chats[0].tags == ("new",)

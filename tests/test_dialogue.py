@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 import talkrec
 from talkrec.assistant.asking import best_question
 from talkrec.assistant.facts import facts_of
+from talkrec.assistant.search import TitleSearch
 from talkrec.models.base import Writer
 from talkrec.models.popularity import Popularity
 
@@ -229,3 +230,52 @@ def test_the_words_of_a_range_switch_the_language_back(films):
     chat = films.chat()
     assert "《" in chat.say("我想看喜剧").text
     assert "《" not in chat.say("thrillers older than 1990").text
+
+
+def labels(chat):
+    return {own.label for own in chat.understood}
+
+
+def test_a_remembered_like_gives_way_only_in_its_own_column(films, tmp_path):
+    earlier = films.chat("ada", db=tmp_path / "chats.db")
+    for value in ("comedy", "christopher nolan"):
+        earlier.memory.set(f"value:{value}", "liked")
+    chat = films.chat("ada", db=tmp_path / "chats.db")
+    chat.say("a thriller please")
+    assert labels(chat) == {"Thriller", "Christopher Nolan"}
+
+
+def test_starting_over_keeps_what_is_remembered(films, tmp_path):
+    films.chat("ada", db=tmp_path / "chats.db").say("I hate horror")
+    chat = films.chat("ada", db=tmp_path / "chats.db")
+    chat.say("a comedy")
+    chat.say("start over")
+    assert labels(chat) == {"no Horror"}
+
+
+def test_a_withdrawn_like_is_not_spoken_of(films):
+    chat = films.chat()
+    item = chat.say("a thriller from before 2000").items[0]
+    chat.feedback(item.id, "like")
+    chat.withdraw(f"item:{item.id}")
+    assert item.title not in chat.say("more").text
+
+
+def test_asking_what_to_choose_is_a_request(films):
+    reply = films.reply("what should I play?")
+    assert reply.items or reply.options
+
+
+GAMES = """title,designer,description
+"Harbor, The",Ines Roth,Trade jalapeño and salt
+Citadel,Tom Vale,Build walls
+"""
+
+
+def test_a_small_catalogue_of_games(folder_of, tmp_path):
+    games = talkrec.train(
+        folder_of(catalog_csv=GAMES), tmp_path / "m", settings={"encoder": "none"}
+    )
+    assert [own.title for own in games.recommend("nothing with jalapeño")] == ["Citadel"]
+    assert "Tom Vale" in games.reply("Who designed Citadel?").text
+    assert TitleSearch(games.catalog, games.linker).find("the har", 5) == [0]

@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 import talkrec
-from talkrec.data.context import LinkedConversation, Turn, with_history, with_swapped_histories
+from talkrec.data.context import LinkedConversation, Turn, with_history
 from talkrec.data.conversation import Conversation
+from talkrec.experiments.controls import with_swapped_histories
 from talkrec.experiments.report import as_markdown
 from talkrec.experiments.results import verdict_on
 from talkrec.experiments.study import SHIPPED, read_study
@@ -131,6 +132,18 @@ def test_reports_stand_alone_and_names_in_them_stay_text(study, results):
         ('than = ["KBRD"]', 'than = ["Popular | $x$ <b>"]', "with itself"),
         ("t_test", "ttest", 'Unknown setting "tables.0.ttest"'),
         ('samples = ["Replies"]', 'samples = ["KBRD"]', 'Unknown reply row "KBRD"'),
+        ('samples = ["Replies"]', 'sheet.rows = ["Replies", "KBRD"]', "sheet: Unknown reply row"),
+        (
+            'samples = ["Replies"]',
+            'sheet = { rows = ["Replies", "Greedy"], criteria = ["good sense"] }',
+            "sheet: Each criterion",
+        ),
+        ('"popularity" }', '"popularity", decoding = { top_k = 3 } }', "writes no replies"),
+        (
+            'title = "Curves"\nrows = ["KBRD"]',
+            'title = "T"\nrows = ["Greedy"]\nview = "new"',
+            'no view "new"',
+        ),
         ("seeds = [0, 1]", 'preset = "papre"', 'Did you mean "paper"'),
         ("seeds = [0, 1]", "seeds = [1, 1]", "a seed is there twice"),
         ("budgets.quick", "budgets.slow", 'Unknown budget "quick"'),

@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 from benchmarks.geometric import FastRGCNConv, RGCNConv
 from benchmarks.whole_graph import WholeGraphEntities, WholeGraphWords
-from talkrec.models.kgsf import KGSFConfig, KGSFNetwork, MutualInformation
-from talkrec.models.neural_recommender import Batch
+from talkrec.models.kgsf.model import KGSFConfig, KGSFNetwork, MutualInformation
+from talkrec.models.neural.recommender import Batch
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder
 from talkrec.nn.linear import linear

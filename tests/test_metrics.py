@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from talkrec.metrics.ranking import per_target, rank_of, top_positions
+from talkrec.metrics.ranking import per_target, rank_of
 from talkrec.metrics.uncertainty import bootstrap_intervals, paired_p_values
+from talkrec.nn.lists import top_positions
 
 
 def test_metrics_by_hand():

@@ -5,7 +5,7 @@ import torch
 
 import talkrec
 from talkrec.data.writing import write_catalog, write_json_lines
-from talkrec.models.neural_recommender import Batch
+from talkrec.models.neural.recommender import Batch
 from talkrec.models.pcr import PCRConfig, PCRNetwork
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import FixedVectors

@@ -8,11 +8,11 @@ from torch.nn import functional as F
 from talkrec.data.context import Context, Mention, Turn
 from talkrec.models.autorec import AutoRecNetwork
 from talkrec.models.kbrd import KBRDConfig, VocabularyBias
-from talkrec.models.kgsf_replies import KGSFReplyConfig, KGSFReplyNetwork, Nodes
-from talkrec.models.neural_recommender import Batch
-from talkrec.models.redial import Denoising, SwitchingDecoder
-from talkrec.models.redial_sentiment import Sentiment
-from talkrec.models.reply_network import Prompt, ReplyBatch
+from talkrec.models.kgsf.replies import KGSFReplyConfig, KGSFReplyNetwork, Nodes
+from talkrec.models.neural.recommender import Batch
+from talkrec.models.neural.reply_network import Prompt, ReplyBatch
+from talkrec.models.redial.model import Denoising, SwitchingDecoder
+from talkrec.models.redial.sentiment import Sentiment
 from talkrec.models.transformer import TransformerConfig, TransformerNetwork
 from talkrec.nn.bags import Bags
 from talkrec.nn.recurrent import BiEncoder

@@ -125,7 +125,7 @@ def test_early_stopping_keeps_the_best_epoch(tmp_path):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run(tmp_path):
-    with pytest.raises(TalkrecError, match="Lower learning_rate"):
+    with pytest.raises(TalkrecError, match="Lower its learning rate"):
         descend(tmp_path, Drift(float("nan")))
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from talkrec.assistant.recommender import Recommender
 from talkrec.data.catalog_update import Changes, merged, read_newer
 from talkrec.data.context import examples_of, replies_of, with_history
-from talkrec.data.dataset import Dataset, fingerprint, load_dataset
+from talkrec.data.dataset import Dataset, as_dataset, fingerprint
 from talkrec.data.folders import beside, check_free, sole_writer
 from talkrec.data.graph import Graph
 from talkrec.errors import TalkrecError, counted, unknown_name
@@ -60,7 +60,7 @@ def train(
             stack.enter_context(sole_writer(out))
             source = data.path if isinstance(data, Dataset) else Path(data)
             check_free(out, overwrite=overwrite, inputs=(source,))
-        dataset = data if isinstance(data, Dataset) else load_dataset(data)
+        dataset = as_dataset(data)
         recipe = Recipe(
             model=model,
             task=task,
@@ -115,9 +115,16 @@ def update(
         on_offer = sum(old.graph.catalog.available)
         left_out = sum(item_id not in newer.row_of for item_id in changes.withdrawn)
         if left_out > on_offer / 2 and not force:
+            known = old.graph.catalog.ids
+            remedy = (
+                f'It has none of the model\'s ids ("{newer.ids[0]}" against "{known[0]}"). '
+                "Restore them or, if all the items are new, pass --force."
+                if set(known).isdisjoint(newer.ids)
+                else "Pass --partial if it holds only changes, or else --force."
+            )
             raise TalkrecError(
                 f"{catalog} leaves out {left_out:,} of the {on_offer:,} items on offer, which "
-                "would withdraw them. Pass --partial if it holds only changes, or else --force."
+                f"would withdraw them. {remedy}"
             )
         graph = Graph(items, old.graph.triples, None if old.takes_new_items else old.graph.entities)
         updated = type(old)(old.config, graph, old.language)

@@ -7,8 +7,9 @@ from typing import Literal
 from talkrec.assistant.dialogue import Reply, Understood
 from talkrec.assistant.memory import Memory
 from talkrec.assistant.records import entry_of, record_of
-from talkrec.assistant.state import ITEM_KEY, Entry, Remembered, State, Withdrawal, outweighs
+from talkrec.assistant.state import Entry, Remembered, State, Withdrawal, outweighs
 from talkrec.assistant.store import Record, Store
+from talkrec.data.catalog import ITEM_PREFIX
 from talkrec.data.conversation import ItemLabel, Message
 from talkrec.data.fact_files import MAX_FACTS
 from talkrec.errors import NotFoundError, TalkrecError, TooLargeError, unknown_name
@@ -98,7 +99,7 @@ class Chat:
                 said = record_of(Message("assistant", reply.text, reply.labels), self._catalog)
                 shown = {"items": list(map(asdict, reply.items)), "options": reply.options}
                 records.append((said, shown | ({"used_facts": reply.facts} if reply.facts else {})))
-                lessons = {ITEM_KEY + item.id: Stance.OFFERED for item in reply.items} | lessons
+                lessons = {ITEM_PREFIX + item.id: Stance.OFFERED for item in reply.items} | lessons
             known = {own.key: own.stance for own in memory}
             news = {
                 key: stance

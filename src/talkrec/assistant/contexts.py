@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import groupby
 
-from talkrec.assistant.state import ITEM_KEY, Remembered, State
+from talkrec.assistant.state import Remembered, State
 from talkrec.data.catalog import Catalog
 from talkrec.data.context import MAX_HISTORY, Mention, Turn, Turns, joined_turn
 from talkrec.data.conversation import Message
 from talkrec.data.graph import Graph
+from talkrec.text.words import blanked
 from talkrec.understanding.meaning import AGAINST, Stance
 from talkrec.understanding.reader import MESSAGES_KEPT
 
@@ -24,7 +25,7 @@ def turns_of(state: State, graph: Graph) -> Turns:
         spans = meaning.misleading + [
             (m.start, m.end) for m in meaning.mentions if m.node in unwanted
         ]
-        text = _blanked(message.content, spans)
+        text = blanked(message.content, spans)
         mentions = [
             m
             for m in meaning.mentions
@@ -60,7 +61,7 @@ def history_of(memory: Sequence[Remembered], catalog: Catalog) -> tuple[Turns, .
     """Earlier conversations, as the items that each side named in them."""
     conversations: dict[str | None, dict[bool, list[int]]] = {}
     for key, stance, conversation in memory:
-        row = catalog.row_of.get(key.removeprefix(ITEM_KEY)) if key.startswith(ITEM_KEY) else None
+        row = catalog.row_of_key(key)
         if row is not None and stance not in AGAINST:
             sides = conversations.setdefault(conversation, {False: [], True: []})
             sides[stance != Stance.OFFERED].append(row)
@@ -72,15 +73,6 @@ def _bare_turns(sides: dict[bool, list[int]]) -> Iterator[Turn]:
         if items:
             mentions = tuple(Mention(item, 0, 0) for item in items)
             yield Turn("user" if is_user else "assistant", "", mentions, tuple(items))
-
-
-def _blanked(text: str, spans: Sequence[tuple[int, int]]) -> str:
-    if not spans:
-        return text
-    characters = list(text)
-    for start, end in spans:
-        characters[start:end] = " " * (end - start)
-    return "".join(characters)
 
 
 # Models keep what they work out from a turn by its identity, so equal turns are made only once.

@@ -10,8 +10,9 @@ from talkrec.assistant.asking import Choice, best_question
 from talkrec.assistant.contexts import turns_of
 from talkrec.assistant.picker import Pick, Picker, Recommendation, Situation
 from talkrec.assistant.reasons import with_maker
-from talkrec.assistant.state import ITEM_KEY, State
+from talkrec.assistant.state import State
 from talkrec.assistant.wording import Text, Wording
+from talkrec.data.catalog import ITEM_PREFIX
 from talkrec.data.context import Context, Turns
 from talkrec.data.conversation import ItemLabel
 from talkrec.data.graph import Triple
@@ -114,7 +115,7 @@ class Dialogue:
         kinds = [(limit, "wanted" if limit.is_wanted else "refused") for limit in limits.firm]
         kinds += [(limit, "preferred") for limit in limits.leanings]
         return [Understood(limit.key, kind, wording.limit(limit)) for limit, kind in kinds] + [
-            Understood(ITEM_KEY + self.catalog.ids[item], stance, self.catalog.titles[item])
+            Understood(ITEM_PREFIX + self.catalog.ids[item], stance, self.catalog.titles[item])
             for item, stance in state.stances.items()
             if stance in SHOWN_STANCES
         ]
@@ -261,8 +262,8 @@ class Dialogue:
         """Whether it asks for something by words that the catalogue's texts have."""
         if Act.REQUEST not in said.acts and said.acts & {Act.CHATTER, Act.GREETING}:
             return False
-        about = self.tracker.sieve.rows_about
-        return any(len(w) > 1 and len(about(w)) for w in said.topics[:MAX_TOPICS_CHECKED])
+        has_word = self.tracker.sieve.has_word
+        return any(len(w) > 1 and has_word(w) for w in said.topics[:MAX_TOPICS_CHECKED])
 
     def _templates(
         self,

@@ -18,9 +18,9 @@ def facts_of(
     facts = {name: list(cells[item]) for name, cells in catalog.attributes.items() if cells[item]}
     if columns is not None or not catalog.attributes:
         further = defaultdict(list)
-        for edge in graph.edges_at(item)[1].tolist():
-            if graph.heads[edge] == item:
-                further[graph.relations[graph.kinds[edge]]].append(graph.name(graph.tails[edge]))
+        for edge in graph.edges_from(item):
+            relation = graph.relations[graph.kinds[edge]]
+            further[relation].append(graph.name(graph.tails.item(edge)))
         if columns is None or facts.keys().isdisjoint(columns):
             facts |= further
     for name, numbers in catalog.numbers.items():

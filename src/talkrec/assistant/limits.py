@@ -90,7 +90,7 @@ class Limits:
         elif isinstance(subject, Relative):
             yield from self._compared(subject, anchors) if anchors else ()
         elif isinstance(subject, Value) and not subject.relations:
-            yield from [subject] * bool(len(self._sieve.rows_about(subject.name)))
+            yield from [subject] * self._sieve.has_word(subject.name)
         elif not isinstance(subject, Column):
             yield subject
 
@@ -135,15 +135,15 @@ class Limits:
                     yield span
                     break
             return
-        for edge in graph.edges_at(anchor)[1].tolist():
-            if graph.heads[edge] == anchor and graph.relations[graph.kinds[edge]] == column:
+        for edge in graph.edges_from(anchor):
+            if graph.relations[graph.kinds[edge]] == column:
                 node = int(graph.tails[edge])
                 yield Value(graph.name(node), (column,), frozenset({node}))
 
     def _want(self, conditions: tuple[Condition, ...], wish: Wish) -> None:
         limit = Limit(conditions)
         rivals = [old for old in self.firm if old.is_wanted and _share_column(old, limit)]
-        self.leanings = [old for old in self.leanings if not _share_column(old, limit)]
+        self._drop_leanings([limit.column])
         if isinstance(span := conditions[0], Span):
             kept = [
                 _remainder(old, span)
@@ -170,7 +170,13 @@ class Limits:
         self._replace([limit], limit)
 
     def _lean(self, limit: Limit) -> None:
-        self.leanings = [old for old in self.leanings if not _share_column(old, limit)] + [limit]
+        self._drop_leanings([limit.column])
+        self.leanings.append(limit)
+
+    def _drop_leanings(self, columns: Sequence[str]) -> None:
+        """The remembered likes are one leaning, of which those in other columns stay."""
+        kept = ([c for c in old.conditions if c.column not in columns] for old in self.leanings)
+        self.leanings = [Limit(tuple(conditions)) for conditions in kept if conditions]
 
     def _lift(self, conditions: Sequence[Condition], *, wanted: bool) -> bool:
         """Takes these conditions out of the wanted or the refused limits. True if one was there.
@@ -200,7 +206,7 @@ class Limits:
     def _drop_columns(self, names: Sequence[str]) -> None:
         """Refusals stay: "no horror" is still meant after "any genre"."""
         self._replace([limit for limit in self.firm if limit.is_wanted and limit.column in names])
-        self.leanings = [limit for limit in self.leanings if limit.column not in names]
+        self._drop_leanings(names)
 
     def _has_room_for(self, limit: Limit) -> bool:
         others = [old for old in self.firm if not (old.is_wanted and _share_column(old, limit))]

@@ -16,7 +16,7 @@ from talkrec.understanding.tokens import Tag, Token
 
 QUOTED_TITLE = re.compile(r"(?:“(.{1,300}?)”|《(.{1,300}?)》)(?: \((\d{4})\))?")
 REASON = re.compile(r"[”》](?: \(\d{4}\))?(?:: |：)(.+)")
-FIRST_OF_LIST = re.compile(r"\n1\. [“《]")
+LINE_OF_LIST = re.compile(r"\n\d+\. [“《]")
 SENTENCE_BREAK = re.compile(r"\n|(?<=[a-z)]{2}[.!?]) |(?<=[。！？])(?!$)")
 MAX_QUESTION_LENGTH = 400
 
@@ -28,6 +28,7 @@ class OwnTurn(NamedTuple):
     namesakes: list[int]
     """Other items that its titles could mean."""
     prompt: Prompt | None
+    lineup: tuple[int | None, ...]
 
 
 class OwnTurns:
@@ -41,7 +42,7 @@ class OwnTurns:
         if labels is None:
             labels = tuple(self._quoted_titles(text, namesakes)) or None
         prompt = self._prompt_in(text.rstrip())
-        if FIRST_OF_LIST.search(text) or (prompt and len(prompt.options) > 2):
+        if LINE_OF_LIST.search(text) or (prompt and len(prompt.options) > 2):
             # Reasons and options are the assistant's own words. As leads they would echo.
             mentions = [Mention(*label[:3]) for label in labels or ()]
             meaning = Meaning(mentions, misleading=[(0, len(text))])
@@ -52,7 +53,13 @@ class OwnTurns:
             for node, _, end in meaning.mentions
             if node < len(self._catalog)
         }
-        return OwnTurn(meaning, reasons, namesakes, prompt)
+        items = [own for own in meaning.mentions if own.node in reasons]
+        lineup = tuple(
+            next((node for node, start, _ in items if start == line.end()), None)
+            for line in LINE_OF_LIST.finditer(text)
+        )
+        has_gaps = None in lineup and set(lineup) - {None} == reasons.keys()
+        return OwnTurn(meaning, reasons, namesakes, prompt, lineup if has_gaps else tuple(reasons))
 
     def _prompt_in(self, text: str) -> Prompt | None:
         if text.endswith(in_every_language("relax_ending")):

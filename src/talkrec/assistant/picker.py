@@ -7,14 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from talkrec.assistant.paths import PathFinder
-from talkrec.assistant.reasons import word_cause, word_path
+from talkrec.assistant.reasons import word_path
 from talkrec.assistant.state import State
 from talkrec.assistant.tracker import Tracker
+from talkrec.assistant.wording import word_cause
 from talkrec.data.context import Context
 from talkrec.data.graph import Triple
 from talkrec.errors import TalkrecError
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.base import Allowed, Model
+from talkrec.nn.lists import top_positions
 from talkrec.understanding.meaning import Value
 
 MAX_TOP = 1000
@@ -76,7 +77,7 @@ class Picker:
             if cause in ("none", "popular", "connected") and (
                 state.limits.firm or state.latest.extreme
             ):
-                cause = "limits"
+                cause = cause if self.tracker.sieve.broken(state.limits.firm, item) else "limits"
             reason = word_path(graph, path, item, language) if path else word_cause(cause, language)
             triples = tuple(map(graph.triple, path.edges)) if path else ()
             explained.append(

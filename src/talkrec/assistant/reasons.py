@@ -19,42 +19,6 @@ PHRASES = {
     "cast": "starring",
     "actor": "starring",
 }
-CAUSES = {
-    "en": {
-        "popular": "often recommended",
-        "chats": "fits what was recommended in similar conversations",
-        "liked": "liked by many people",
-        "connected": "well connected in the catalogue",
-        "topic": "its text matches what you asked for",
-        "words": "its text has words that you used",
-        "meaning": "its text is among the nearest in meaning to what you said",
-        "similar": "its text is like that of what came up before",
-        "together": "often comes up together with what was named",
-        "ratings": "liked by people who liked what was named",
-        "history": "close to what came up in your earlier conversations",
-        "limits": "meets your limits",
-        "none": "a general suggestion, with no link to what you said",
-    },
-    "zh": {
-        "popular": "经常被推荐",
-        "chats": "与相似对话中的推荐相符",
-        "liked": "很多人喜欢",
-        "connected": "在目录中关联较多",
-        "topic": "内容符合你的要求",
-        "words": "内容包含你用过的词",
-        "meaning": "内容与你所说的较为接近",
-        "similar": "内容与提到的相近",
-        "together": "经常与提到的一起出现",
-        "ratings": "喜欢提到的那些的人也喜欢它",
-        "history": "与你以前聊过的相近",
-        "limits": "符合你的条件",
-        "none": "一般性的推荐，与你所说的没有直接关联",
-    },
-}
-
-
-def word_cause(cause: str, language: str) -> str:
-    return CAUSES.get(language, CAUSES["en"])[cause]
 
 
 def word_path(graph: Graph, path: Path, item: int, language: str) -> str:

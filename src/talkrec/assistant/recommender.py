@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import batched
 from pathlib import Path
 from typing import Any
 
@@ -131,9 +131,7 @@ class Recommender:
             raise TalkrecError("This model ranks replies. Name a file of them with --replies.")
 
     def _batches(self, chats: Iterable[Transcript]) -> Iterator[list[Situation]]:
-        situations = map(self.situation, chats)
-        while batch := list(islice(situations, BATCH_SIZE)):
-            yield batch
+        return map(list, batched(map(self.situation, chats), BATCH_SIZE, strict=False))
 
     def conversation(self, chat: Transcript) -> Conversation:
         if isinstance(chat, Conversation):

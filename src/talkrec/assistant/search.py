@@ -5,8 +5,9 @@ from itertools import islice
 
 from rapidfuzz import fuzz, process
 
-from talkrec.data.catalog import Catalog, without_brackets
+from talkrec.data.catalog import Catalog
 from talkrec.text.linker import Linker
+from talkrec.text.names import spoken_title
 from talkrec.text.words import words_of
 
 MAX_MATCHES = 2000
@@ -21,7 +22,7 @@ class TitleSearch:
         self._rows: list[int] = []
         for row, title in enumerate(catalog.titles):
             for name in (title, *catalog.aliases[row]) if catalog.available[row] else ():
-                self._names.append(" ".join(words_of(without_brackets(name))))
+                self._names.append(" ".join(words_of(spoken_title(name))))
                 self._rows.append(row)
         # Every name, and what is left of it after each of its words.
         self._endings = sorted(
@@ -34,7 +35,7 @@ class TitleSearch:
 
     def find(self, typed: str, top: int) -> list[int]:
         """Titles that start so, then those with a word that does; failing both, near spellings."""
-        query = " ".join(words_of(without_brackets(typed)))
+        query = " ".join(words_of(spoken_title(typed)))
         if not query:
             return []
         first = bisect_left(self._endings, (query,))

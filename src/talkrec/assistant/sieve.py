@@ -1,7 +1,7 @@
 """Which items meet a limit."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from talkrec.data.graph import Graph
 from talkrec.models.base import Allowed
 from talkrec.text.terms import Analyser
+from talkrec.text.words import DROPPED, folded
 from talkrec.understanding.columns import Columns
 from talkrec.understanding.meaning import Condition, Limit, Span, Value
 
@@ -23,7 +24,8 @@ class Sieve:
         self.graph, self._numbers, self._analyser = graph, columns.numbers, analyser
         self._kind_of = {name: kind for kind, name in enumerate(graph.relations)}
         self._rows_with = lru_cache(256)(self._find_value)
-        self.rows_about = lru_cache(256)(self._find_word)
+        self._rows_about = lru_cache(256)(self._find_word)
+        self.has_word = lru_cache(10_000)(lambda word: next(self._places(word), None) is not None)
 
     def passing(self, limits: Iterable[Limit], among: Allowed | None = None) -> Allowed:
         passing = (self.graph.catalog.on_offer if among is None else among).copy()
@@ -32,6 +34,11 @@ class Sieve:
             passing &= np.logical_or.reduce(masks) if is_wanted else ~np.logical_and.reduce(masks)
         return passing
 
+    def broken(self, limits: Iterable[Limit], item: int) -> list[Limit]:
+        """By this item, whether or not it is on offer."""
+        every = np.ones(self.graph.num_items, dtype=bool)
+        return [limit for limit in limits if not self.passing([limit], every)[item]]
+
     def meeting(self, condition: Condition, *, is_wanted: bool = True) -> Allowed:
         if isinstance(condition, Span):
             cells, (_, low, high, is_strict) = self._numbers[condition.column], condition
@@ -39,7 +46,7 @@ class Sieve:
         mask = np.zeros(self.graph.num_items, dtype=bool)
         is_word = not condition.relations
         mask[
-            self.rows_about(condition.name) if is_word else self._rows_with(condition, is_wanted)
+            self._rows_about(condition.name) if is_word else self._rows_with(condition, is_wanted)
         ] = True
         return mask
 
@@ -59,23 +66,24 @@ class Sieve:
         return heads[heads < graph.num_items]
 
     def _find_word(self, word: str) -> Rows:
-        """The items whose title or description has the word, in any of its forms."""
-        text, starts = self._texts
-        word = word.lower()
+        places = list(self._places(word))
+        return np.unique(np.searchsorted(self._texts[1], places, side="right") - 1)
+
+    def _places(self, word: str) -> Iterator[int]:
+        """Where the titles and descriptions have the word, in any of its forms."""
+        text, word = self._texts[0], folded(word)
+        if not word.isascii():
+            return (match.start() for match in re.finditer(re.escape(word), text))
         stem = self._analyser.stem(word)
-        if word.isascii():
-            root = re.escape(stem.removesuffix("i"))
-            found = re.finditer(rf"{root}(?<!\w{root})\w*", text)
-            places = [m.start() for m in found if self._analyser.stem(m[0]) == stem]
-        else:
-            places = [match.start() for match in re.finditer(re.escape(word), text)]
-        return np.unique(np.searchsorted(starts, places, side="right") - 1)
+        root = re.escape(stem.removesuffix("i"))
+        found = re.finditer(rf"{root}(?<!\w{root})\w*", text)
+        return (match.start() for match in found if self._analyser.stem(match[0]) == stem)
 
     @cached_property
     def _texts(self) -> tuple[str, Rows]:
         catalog = self.graph.catalog
         texts = [
-            f"{title} {description}\n".lower()
+            folded(f"{title} {description}\n").replace(DROPPED, "")
             for title, description in zip(catalog.titles, catalog.descriptions, strict=True)
         ]
         return "".join(texts), np.cumsum([0, *map(len, texts)])

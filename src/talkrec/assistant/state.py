@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from talkrec.assistant.limits import Limits
 from talkrec.data.conversation import Message
-from talkrec.understanding.meaning import AGAINST, Condition, Meaning, Stance
+from talkrec.understanding.meaning import AGAINST, Condition, Limit, Meaning, Stance
 
-ITEM_KEY, VALUE_KEY = "item:", "value:"
+VALUE_PREFIX = "value:"
 TASTES = (Stance.LIKED, Stance.DISLIKED)
 # A stance gives way only to one that says at least as much.
 WEIGHTS = {Stance.OFFERED: 0, Stance.DROPPED: 0.5, Stance.NAMED: 1, Stance.ASKED: 2, Stance.SEEN: 3}
@@ -48,11 +48,15 @@ class State:
     stances: dict[int, Stance] = field(default_factory=dict)
     """Every item that came up in this conversation."""
     remembered: dict[int, Stance] = field(default_factory=dict)
+    recalled: tuple[list[Limit], list[Limit]] = field(default_factory=lambda: ([], []))
+    """The firm limits and the leanings that came from the user's memory."""
     seen: set[int] = field(default_factory=set)
     offered: dict[int, str] = field(default_factory=dict)
     """Each with the reason that was given, if one was."""
     shown: tuple[int, ...] = ()
     """The last offer, in order."""
+    lineup: tuple[int | None, ...] = ()
+    """The same by place, with None for an item that has since left the catalogue."""
     has_fresh_offer: bool = False
     """Whether the assistant's last message made that offer."""
     focus: int | None = None

@@ -13,14 +13,14 @@ from talkrec.assistant.limits import Limits
 from talkrec.assistant.own_turns import OwnTurns
 from talkrec.assistant.sieve import Sieve
 from talkrec.assistant.state import (
-    ITEM_KEY,
     TASTES,
-    VALUE_KEY,
+    VALUE_PREFIX,
     Entry,
     Remembered,
     State,
     Withdrawal,
 )
+from talkrec.data.catalog import ITEM_PREFIX
 from talkrec.data.conversation import Message
 from talkrec.models.base import Allowed
 from talkrec.text.linker import Linker
@@ -90,18 +90,20 @@ class Tracker:
 
     def _recall(self, state: State, memory: Sequence[Remembered]) -> None:
         for key, stance, _ in memory:
-            if key.startswith(VALUE_KEY):
-                value = self.value_named(key.removeprefix(VALUE_KEY))
+            if key.startswith(VALUE_PREFIX):
+                value = self.value_named(key.removeprefix(VALUE_PREFIX))
                 state.limits.recall(value, is_liked=stance == Stance.LIKED)
-            elif (row := self.catalog.row_of.get(key.removeprefix(ITEM_KEY))) is not None:
+            elif (row := self.catalog.row_of_key(key)) is not None:
                 state.remembered[row] = stance
+        state.recalled = (list(state.limits.firm), list(state.limits.leanings))
 
     def _withdraw(self, state: State, key: str) -> None:
         state.latest = Meaning()
-        if key.startswith(ITEM_KEY):
-            if (row := self.catalog.row_of.get(key.removeprefix(ITEM_KEY))) in state.stances:
+        if key.startswith(ITEM_PREFIX):
+            if (row := self.catalog.row_of_key(key)) in state.stances:
                 state.stances[row] = Stance.DROPPED  # no longer a lead, and no longer a dislike
                 state.seen.discard(row)
+                state.judged.pop(row, None)
                 state.lessons[key] = None
             return
         for limit in state.limits.withdraw(key):
@@ -111,8 +113,9 @@ class Tracker:
         meaning = state.latest = self.reader.read(message)
         acts, limits = meaning.acts, state.limits
         if Act.RESET in acts:
-            limits.firm, limits.leanings, state.asked = [], [], []
-            state.start, state.questions, state.shown = len(state.said), 0, ()
+            limits.firm, limits.leanings = map(list, state.recalled)
+            state.asked = []
+            state.start, state.questions, state.shown, state.lineup = len(state.said), 0, (), ()
             state.stances |= dict.fromkeys(
                 (i for i, s in state.stances.items() if s not in AGAINST), Stance.DROPPED
             )
@@ -183,7 +186,7 @@ class Tracker:
                 state.note(item, stance)
                 state.judged[item] = stance
                 if state.stances[item] != Stance.REFUSED:
-                    state.lessons[ITEM_KEY + self.catalog.ids[item]] = state.stances[item]
+                    state.lessons[ITEM_PREFIX + self.catalog.ids[item]] = state.stances[item]
                 if isinstance(target, Reference) and stance in (Stance.LIKED, Stance.ACCEPTED):
                     referred[item] = (start, end)
             if len(items) == 1:
@@ -210,11 +213,11 @@ class Tracker:
             state.lessons |= dict.fromkeys(_value_keys(values), wish.stance)
 
     def _hear_assistant(self, state: State, message: Message) -> None:
-        meaning, reasons, namesakes, state.prompt = self._own_turns.read(message)
+        meaning, reasons, namesakes, state.prompt, lineup = self._own_turns.read(message)
         fresh = {item: reason for item, reason in reasons.items() if item not in state.stances}
         state.has_fresh_offer = bool(fresh)
         if fresh:
-            state.shown = tuple(reasons)
+            state.shown, state.lineup = tuple(reasons), lineup
             state.offered |= fresh
         if reasons:
             liked = [item for item, stance in state.judged.items() if stance == Stance.LIKED]
@@ -231,11 +234,11 @@ def resolve(state: State, target: int | Reference) -> Sequence[int]:
     if not isinstance(target, Reference):
         return [target]
     if target.place is not None:
-        return state.shown[target.place :][:1]
+        return [item for item in state.lineup[target.place :][:1] if item is not None]
     if target.is_plural and (state.focus is None or state.focus in state.shown):
         return state.shown
     return [] if state.focus is None else [state.focus]
 
 
 def _value_keys(conditions: Iterable[object]) -> list[str]:
-    return [VALUE_KEY + c.name.casefold() for c in conditions if isinstance(c, Value)]
+    return [VALUE_PREFIX + c.name.casefold() for c in conditions if isinstance(c, Value)]

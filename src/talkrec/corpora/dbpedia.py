@@ -8,8 +8,8 @@ from typing import NamedTuple
 from urllib.parse import unquote
 
 from talkrec.corpora.sources import GITHUB, Files, Source
-from talkrec.data.catalog import without_brackets, year_in_title
-from talkrec.data.graph import ITEM_PREFIX, Triple
+from talkrec.data.catalog import ITEM_PREFIX, without_brackets, year_in_title
+from talkrec.data.graph import Triple
 from talkrec.text.names import ARTICLES
 from talkrec.text.words import words_of
 

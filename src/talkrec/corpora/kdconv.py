@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from talkrec.corpora.sources import GITHUB, Files, Source
-from talkrec.data.graph import ITEM_PREFIX, Triple
+from talkrec.data.catalog import ITEM_PREFIX
+from talkrec.data.graph import Triple
 from talkrec.data.settings import DatasetSettings
 from talkrec.data.writing import write_catalog, write_json_lines, write_triples
 from talkrec.options import Options

@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from talkrec.errors import NotFoundError
 
+ITEM_PREFIX = "item:"
+"""With an id after it, it stands for an item in triples, paths and memory."""
 TRAILING_YEAR = re.compile(r"\s*[(（]\s*(\d{4})\s*[)）]$")
 TRAILING_BRACKETS = re.compile(r"(?<=\S)\s*(?:[(（][^(（]*[)）]|\[[^\[]*\])$")
 
@@ -53,6 +55,9 @@ class Catalog:
         """The row of the item with this id or, failing that, the only one with this title."""
         row = self.row_of.get(reference)
         return row if row is not None else self.row_of_title(reference)
+
+    def row_of_key(self, key: str) -> int | None:
+        return self.row_of.get(key[len(ITEM_PREFIX) :]) if key.startswith(ITEM_PREFIX) else None
 
     def row_of_title(self, title: str) -> int | None:
         return self._rows_by_title.get(title.casefold())

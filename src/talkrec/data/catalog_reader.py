@@ -4,6 +4,7 @@ import html
 import math
 import re
 from collections import Counter
+from collections.abc import Container
 from pathlib import Path
 
 from talkrec.data.catalog import Catalog, without_brackets, year_in_title
@@ -34,8 +35,13 @@ def read_catalog_table(path: Path, stated: CatalogSettings) -> Table:
     return read_table(path, HEADER_NAMES | {column_key(n) for n in (stated.title, stated.id) if n})
 
 
-def catalog_from(table: Table, stated: CatalogSettings) -> tuple[Catalog, CatalogSettings]:
-    """The catalogue, and the settings by which it was read."""
+def catalog_from(
+    table: Table, stated: CatalogSettings, ordinary: Container[str] = ()
+) -> tuple[Catalog, CatalogSettings]:
+    """The catalogue, and the settings by which it was read.
+
+    The `ordinary` columns are known not to be yes-or-no ones, whatever these cells look like.
+    """
     roles = infer_roles(table, stated)
     if not table.lines:
         raise TalkrecError(f"Cannot read {table.path}: it has a header but no items.")
@@ -51,9 +57,10 @@ def catalog_from(table: Table, stated: CatalogSettings) -> tuple[Catalog, Catalo
     def values_of(name: str | None) -> list[tuple[str, ...]]:
         separator = roles.separators.get(name or "", "")
         values = {cell: _split(cell, separator) for cell in set(cells(name))}
-        if name and all(is_yes_or_no(cell) or is_missing(cell) for cell in values):
+        may_be_flag = name and name not in ordinary
+        if may_be_flag and all(is_yes_or_no(cell) or is_missing(cell) for cell in values):
             # "Yes" is no entity; the column's name is.
-            values = {cell: (name.replace("_", " "),) * (cell.lower() in YES) for cell in values}
+            values = {cell: (flag_value(name or ""),) * (cell.lower() in YES) for cell in values}
         return [values[cell] for cell in cells(name)]
 
     titles = [_plain(title) for title in cells(roles.title)]
@@ -86,6 +93,10 @@ def catalog_from(table: Table, stated: CatalogSettings) -> tuple[Catalog, Catalo
         shown=shown,
     )
     return catalog, roles
+
+
+def flag_value(column: str) -> str:
+    return column.replace("_", " ")
 
 
 def clean_id(cell: str) -> str:

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from talkrec.data.catalog import Catalog
-from talkrec.data.catalog_reader import catalog_from, clean_id, read_catalog_table
+from talkrec.data.catalog import Catalog, year_in_title
+from talkrec.data.catalog_reader import catalog_from, clean_id, flag_value, read_catalog_table
 from talkrec.data.column_roles import ROLE_NAMES
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table
@@ -33,9 +33,14 @@ def read_newer(
         table.columns[trained.title or ""] = [
             "" if row is None else old.titles[row] for row in rows
         ]
-    newer, roles = catalog_from(table, _for_columns_of(table, trained))
+    ordinary = {
+        name for name, cells in old.attributes.items() if set(cells) - {(), (flag_value(name),)}
+    }
+    newer, roles = catalog_from(table, _for_columns_of(table, trained), ordinary)
     if trained.id and not roles.id:
         raise table.missing(trained.id, "Items are matched by it, so add it.")
+    if not trained.id and trained.year and not roles.year:
+        raise table.missing(trained.year, "Items are matched by title and year, so add it.")
     before, after = ({*catalog.attributes, *catalog.numbers} - {"year"} for catalog in (old, newer))
     if before - after and after - before and not force:
         fix = f'If "{min(after - before)}" takes its place, rename that; if not, pass --force.'
@@ -75,6 +80,9 @@ def merged(
         flag and (partial or row is not None) for flag, row in zip(available, sources, strict=True)
     ]
     has_groups = roles.group or (not partial and any(newer.groups))
+    numbers = newer.numbers
+    if "year" in numbers and not roles.year:
+        numbers = numbers | {"year": _years_without_a_column(old, newer)}
     catalog = Catalog(
         ids=ids,
         titles=column(old.titles, newer.titles, ""),
@@ -85,7 +93,7 @@ def merged(
         groups=column(old.groups, newer.groups if has_groups else None, ""),
         available=available,
         attributes=columns(old.attributes, newer.attributes, ()),
-        numbers=columns(old.numbers, newer.numbers, None),
+        numbers=columns(old.numbers, numbers, None),
         shown=columns(old.shown, newer.shown, ""),
     )
     withdrawn = {row for row, was in enumerate(old.available) if was and not available[row]}
@@ -95,6 +103,17 @@ def merged(
         withdrawn=[ids[row] for row in sorted(withdrawn)],
         not_added=new_ids * (not add_items),
     )
+
+
+def _years_without_a_column(old: Catalog, newer: Catalog) -> list[float | None]:
+    """For the newer items. A year in a title replaces only one that also came from a title."""
+    years, known = list(newer.numbers["year"]), old.numbers.get("year")
+    for place, item_id in enumerate(newer.ids):
+        row = old.row_of.get(item_id)
+        if known and row is not None and known[row]:
+            is_from_title = known[row] == year_in_title(old.titles[row])
+            years[place] = (is_from_title and years[place]) or known[row]
+    return years
 
 
 def _for_columns_of(table: Table, roles: CatalogSettings) -> CatalogSettings:

@@ -36,7 +36,22 @@ def read_chats(path: Path, reader: RecordReader) -> list[Conversation]:
         except TalkrecError as error:
             problems.add(line, str(error))
     problems.raise_if_any()
-    return conversations
+    return _latest_copies(conversations)
+
+
+def _latest_copies(conversations: list[Conversation]) -> list[Conversation]:
+    """A log that was exported twice repeats a conversation, and may carry it on."""
+    kept: dict[int, Conversation] = {}
+    places: dict[str, int] = {}
+    for place, chat in enumerate(conversations):
+        if earlier := kept.get(places.get(chat.id, -1)):
+            before, now = (
+                [(m.role, m.content) for m in own.messages if m.content] for own in (earlier, chat)
+            )
+            if now[: len(before)] == before:
+                del kept[places[chat.id]]
+        kept[place], places[chat.id] = chat, place
+    return list(kept.values())
 
 
 def _json_records(path: Path, reader: RecordReader, problems: Problems) -> dict[int, ChatRecord]:

@@ -13,7 +13,7 @@ from talkrec.data.graph import Triple
 from talkrec.data.settings import ChatSettings
 from talkrec.errors import TalkrecError
 
-MAX_MESSAGE_LENGTH = 100_000
+MAX_LOGGED_LENGTH = 100_000
 MAX_MESSAGES = 10_000
 
 USER_ROLES = ("user", "customer", "human", "seeker", "client", "visitor", "用户", "顾客", "客户")
@@ -97,7 +97,7 @@ class RecordReader:
             messages=tuple(filter(None, map(self.message, record["messages"]))),
             user=record.get("user") or None,
             time=time,
-            tags=(tags,) if isinstance(tags, str) else tuple(tags),
+            tags=(tags,) if isinstance(tags, str) else tuple(dict.fromkeys(tags)),
             facts=tuple(record.get("facts") or ()),
             candidates=tuple(record.get("candidates") or ()),
         )
@@ -112,8 +112,8 @@ class RecordReader:
         content = _text_of(record.get("content"))
         if content is None:
             return None
-        if len(content) > MAX_MESSAGE_LENGTH:
-            raise TalkrecError(f"a message is over the limit of {MAX_MESSAGE_LENGTH:,} characters.")
+        if len(content) > MAX_LOGGED_LENGTH:
+            raise TalkrecError(f"a message is over the limit of {MAX_LOGGED_LENGTH:,} characters.")
         mentions = record.get("mentions")
         labels = None if mentions is None else tuple(self._label(m, content) for m in mentions)
         facts, used_facts = record.get("facts") or (), record.get("used_facts") or ()

@@ -1,6 +1,5 @@
 """All that a model sees of a conversation, in training and live alike."""
 
-import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -201,21 +200,3 @@ def with_history(conversations: Iterable[LinkedConversation]) -> Iterator[Linked
         yield conversation._replace(history=history)
         if user is not None:
             earlier[user] = (*history, conversation.turns)[-MAX_HISTORY:]
-
-
-def with_swapped_histories(
-    conversations: Sequence[LinkedConversation], seed: int
-) -> list[LinkedConversation]:
-    """A control: the histories are dealt out again, each to another user where that can be."""
-    generator = random.Random(seed)
-    places = [n for n, conversation in enumerate(conversations) if conversation.history]
-    donors = dict(zip(places, generator.sample(places, len(places)), strict=True))
-    users = [conversation.source.user for conversation in conversations]
-    for place in places:
-        if users[donors[place]] == users[place]:
-            others = [n for n in places if users[place] not in (users[n], users[donors[n]])]
-            other = generator.choice(others or [place])
-            donors[place], donors[other] = donors[other], donors[place]
-    # A user's own later history would hold the very conversation that is to be predicted.
-    histories = {n: conversations[d].history for n, d in donors.items() if users[d] != users[n]}
-    return [own._replace(history=histories.get(n, ())) for n, own in enumerate(conversations)]

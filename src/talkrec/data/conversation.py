@@ -36,3 +36,8 @@ class Conversation:
     tags: tuple[str, ...] = ()
     facts: tuple[Triple, ...] = ()
     candidates: tuple[str, ...] = ()
+
+    @property
+    def all_facts(self) -> tuple[Triple, ...]:
+        """Its own, and those of its messages."""
+        return (*self.facts, *(fact for message in self.messages for fact in message.facts))

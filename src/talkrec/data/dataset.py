@@ -58,6 +58,10 @@ def fingerprint(conversation: Conversation) -> str:
     return hashlib.sha256(said.encode(errors="replace")).hexdigest()[:12]
 
 
+def as_dataset(data: str | Path | Dataset) -> Dataset:
+    return data if isinstance(data, Dataset) else load_dataset(data)
+
+
 def load_dataset(folder: str | Path) -> Dataset:
     """Reads and checks every file of a dataset folder."""
     folder = Path(folder)

@@ -8,13 +8,12 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from talkrec.data.catalog import Catalog
+from talkrec.data.catalog import ITEM_PREFIX, Catalog
 from talkrec.data.table import Table, column_key, read_table
 from talkrec.errors import Problems
 
 Triple = tuple[str, str, str]
 
-ITEM_PREFIX = "item:"
 ALIAS_RELATION = "alias"
 TRIPLE_COLUMNS = (
     ("head", "subject", "source"),
@@ -100,6 +99,10 @@ class Graph:
         starts, neighbours, edges = self._adjacency
         span = slice(starts[node], starts[node + 1])
         return neighbours[span], edges[span]
+
+    def edges_from(self, node: int) -> list[int]:
+        edges = self.edges_at(node)[1]
+        return edges[self.heads[edges] == node].tolist()
 
     @cached_property
     def degrees(self) -> NDArray[np.int64]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from talkrec.assistant.recommender import load
-from talkrec.data.dataset import Dataset, load_dataset
+from talkrec.data.dataset import Dataset, as_dataset
 from talkrec.errors import TalkrecError
 from talkrec.evaluation.evaluator import figures, popularity_predictions
 from talkrec.evaluation.predictions import Ranks, set_exam, sit_exam
@@ -30,9 +30,7 @@ def compare(
         raise TalkrecError("Name at least one model folder to compare.")
     for folder in models:
         read_manifest(Path(folder))
-    exam = set_exam(
-        data if isinstance(data, Dataset) else load_dataset(data), split, history=history
-    )
+    exam = set_exam(as_dataset(data), split, history=history)
     predictions = {str(folder): sit_exam(load(folder), exam) for folder in models}
     predictions[BASELINE] = popularity_predictions(exam)
     first, *others = predictions

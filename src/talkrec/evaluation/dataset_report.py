@@ -3,14 +3,13 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 
 import numpy as np
 
 from talkrec.data.context import Example, LinkedConversation, Turn, examples_of
 from talkrec.data.conversation import Conversation
 from talkrec.data.dataset import Dataset
-from talkrec.data.graph import Graph, Triple
+from talkrec.data.graph import Graph
 from talkrec.errors import counted
 from talkrec.text.linker import Linker
 from talkrec.text.phrases import Phrases, key_of, said_in
@@ -57,7 +56,7 @@ def _replies(dataset: Dataset) -> Iterator[str]:
     for name, chats in dataset.splits.items():
         replies = copies = 0
         for chat in chats:
-            tails = [tail for _, _, tail in _facts_of(chat)]
+            tails = [tail for _, _, tail in chat.all_facts]
             keys, phrases = set(map(key_of, tails)), Phrases(tails)
             said = [Turn(m.role, m.content) for m in chat.messages[1:] if m.role == "assistant"]
             replies += len(said)
@@ -68,10 +67,6 @@ def _replies(dataset: Dataset) -> Iterator[str]:
             f"{name}: {counted(len(chats), 'conversation')}, "
             f"{counted(replies, 'assistant message')}, {copies:,} with the tail of a given fact"
         )
-
-
-def _facts_of(chat: Conversation) -> Iterator[Triple]:
-    return chain(chat.facts, *(message.facts for message in chat.messages))
 
 
 def _spread(chats: Sequence[Conversation]) -> Sequence[Conversation]:
@@ -86,7 +81,7 @@ def _contents(dataset: Dataset) -> Iterator[str]:
     if not len(catalog):
         yield "There is no catalog.csv, so only models that reply from facts can be trained."
     chats = [chat for split in dataset.splits.values() for chat in split]
-    relations = Counter(relation for chat in chats for _, relation, _ in _facts_of(chat))
+    relations = Counter(relation for chat in chats for _, relation, _ in chat.all_facts)
     if relations or not len(catalog):
         yield f"Facts given with the conversations: {relations.total():,}"
         yield from (f"  {_short(name)}: {count:,}" for name, count in relations.most_common(40))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from talkrec.assistant.recommender import Recommender, load
-from talkrec.data.dataset import Dataset, load_dataset
+from talkrec.data.dataset import Dataset, as_dataset
 from talkrec.data.writing import write_json_lines
 from talkrec.evaluation.predictions import (
     Exam,
@@ -44,9 +44,7 @@ def evaluate(
     `predictions` and `replies` name files for each turn's ranking and reply.
     """
     recommender = model if isinstance(model, Recommender) else load(model)
-    exam = set_exam(
-        data if isinstance(data, Dataset) else load_dataset(data), split, history=history
-    )
+    exam = set_exam(as_dataset(data), split, history=history)
     result = {"model": recommender.trained.recipe.model, "split": split, "history": history}
     if "recommend" in recommender.model.tasks:
         answers = sit_exam(recommender, exam)

@@ -59,7 +59,6 @@ class Exam:
     """How often the assistant named each item in the training split."""
     mentioned: NDArray[np.bool_]
     """Whether anybody named the item in the training or validation split."""
-    history: bool
 
     @cached_property
     def examples(self) -> list[Example]:
@@ -151,7 +150,7 @@ def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
     for chat in train + (valid if split != "valid" else []):
         mentioned[list(chat.context().items)] = True
     counts = target_counts(train, len(dataset.catalog))
-    return Exam(dataset, split, linker, chats, counts, mentioned, history)
+    return Exam(dataset, split, linker, chats, counts, mentioned)
 
 
 def predict(model: Model, questions: Sequence[Context]) -> list[Prediction]:

@@ -37,7 +37,7 @@ def reply_views(exam: Exam) -> dict[str, NDArray[np.int64]]:
     """The turns of all the conversations, and of those with each tag."""
     turns: dict[str, list[int]] = {}
     for number, example in enumerate(exam.replies):
-        tags = dict.fromkeys(exam.chats[example.conversation].source.tags)
+        tags = exam.chats[example.conversation].source.tags
         for view in ("all", *(f"tag:{tag}" for tag in tags)):
             turns.setdefault(view, []).append(number)
     return {view: np.array(turns[view]) for view in sorted(turns)}

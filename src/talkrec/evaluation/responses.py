@@ -74,8 +74,7 @@ def _grounding(exam: Exam, examples: Sequence[ReplyExample], texts: Sequence[str
         end
         for split in dataset.splits.values()
         for chat in split
-        for facts in (chat.facts, *(message.facts for message in chat.messages))
-        for fact in facts
+        for fact in chat.all_facts
         for end in fact[::2]
     }
     phrases, given_keys = Phrases(given), set(map(key_of, given))

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from talkrec.assistant.recommender import load
+from talkrec.assistant.recommender import Recommender, load
 from talkrec.data.context import Context, ReplyExample
-from talkrec.data.dataset import Dataset, load_dataset
+from talkrec.data.dataset import Dataset, as_dataset
 from talkrec.data.files import read_text
 from talkrec.data.folders import write_whole
 from talkrec.data.table import column_key, read_table, write_table
@@ -53,7 +53,7 @@ class SheetKey(BaseModel):
 
 def write_sheet(
     data: Dataset | str | Path,
-    models: Sequence[str | Path] | Mapping[str, Path],
+    models: Sequence[str | Path] | Mapping[str, Path | Recommender],
     out: str | Path,
     *,
     pairwise: bool = False,
@@ -65,15 +65,11 @@ def write_sheet(
     """Writes the CSV file `out`, and gives the path of its key.
 
     A `pairwise` sheet sets the first model against each of the others. A mapping of `models`
-    gives each folder a name.
+    gives each one a name.
     """
     folders = models if isinstance(models, Mapping) else {str(own): Path(own) for own in models}
     out, names = Path(out), list(folders)
-    criteria = tuple(dict.fromkeys(map(column_key, criteria)))
-    if not criteria or not all(
-        own.isalpha() and own not in ("row", "conversation", "reply") for own in criteria
-    ):
-        raise TalkrecError("Each criterion of a sheet must be one word, such as fluency.")
+    criteria = checked_criteria(criteria)
     key_path = out.with_suffix(".key.json")
     if len(names) < 1 + pairwise or turns < 1:
         raise TalkrecError(
@@ -83,10 +79,10 @@ def write_sheet(
         raise TalkrecError(f"A sheet is a CSV file, so {out} must end in .csv.")
     if taken := [path for path in (out, key_path) if path.exists()]:
         raise TalkrecError(f"{taken[0]} exists, and ratings may depend on it. Name another file.")
-    exam = set_exam(data if isinstance(data, Dataset) else load_dataset(data), split)
+    exam = set_exam(as_dataset(data), split)
     generator = random.Random(seed)
     examples = generator.sample(exam.require_replies(), min(turns, len(exam.replies)))
-    replies = {name: _filled_replies(folders[name], exam, examples) for name in names}
+    replies = {name: _filled_replies(name, folders[name], exam, examples) for name in names}
     groups = [[names[0], other] for other in names[1:]] if pairwise else [[name] for name in names]
     rows = [
         SheetRow(turn=turn, models=generator.sample(group, len(group)))
@@ -145,12 +141,21 @@ def score_sheets(key: str | Path, sheets: Sequence[str | Path]) -> dict[str, Any
     }
 
 
-def _filled_replies(folder: Path, exam: Exam, examples: Sequence[ReplyExample]) -> list[str]:
-    recommender = load(folder)
+def checked_criteria(criteria: Sequence[str]) -> tuple[str, ...]:
+    keys = tuple(dict.fromkeys(map(column_key, criteria)))
+    if not keys or not all(k.isalpha() and k not in ("row", "conversation", "reply") for k in keys):
+        raise TalkrecError("Each criterion of a sheet must be one word, such as fluency.")
+    return keys
+
+
+def _filled_replies(
+    name: str, model: Path | Recommender, exam: Exam, examples: Sequence[ReplyExample]
+) -> list[str]:
+    recommender = model if isinstance(model, Recommender) else load(model)
     try:
         templates = write_replies(recommender.model, exam, examples).templates
     except TalkrecError as error:
-        raise TalkrecError(f"{folder}: {error}") from error
+        raise TalkrecError(f"{name}: {error}") from error
     if isinstance(recommender.model, Responder):
         return list(templates)
     titles, replies = exam.dataset.catalog.titles, []

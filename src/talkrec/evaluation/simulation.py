@@ -11,7 +11,7 @@ from talkrec.assistant.dialogue import ITEMS_OFFERED, Dialogue, Reply
 from talkrec.assistant.recommender import BATCH_SIZE, Recommender, load
 from talkrec.assistant.wording import Wording
 from talkrec.data.conversation import Message
-from talkrec.data.dataset import Dataset, load_dataset
+from talkrec.data.dataset import Dataset, as_dataset
 from talkrec.errors import TalkrecError
 from talkrec.evaluation.predictions import set_exam
 from talkrec.metrics.uncertainty import bootstrap_intervals, paired_p_values
@@ -112,7 +112,7 @@ def simulate(
     if users < 1:
         raise TalkrecError("users must be at least 1.")
     recommender = model if isinstance(model, Recommender) else load(model)
-    dataset = data if isinstance(data, Dataset) else load_dataset(data)
+    dataset = as_dataset(data)
     targets = _targets(recommender, dataset, split)
     targets = Random(seed).sample(targets, min(users, len(targets)))
     scores = {}

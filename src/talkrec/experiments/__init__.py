@@ -49,7 +49,7 @@ def _write_sheet(laboratory: Laboratory, path: Path) -> None:
         first = study.rows[sheet.rows[0]]
         write_sheet(
             laboratory.dataset(study.data_of(first)),
-            {name: laboratory.runs[name][0].model for name in sheet.rows},
+            {name: laboratory.recommender(laboratory.runs[name][0]) for name in sheet.rows},
             path,
             pairwise=True,
             turns=sheet.turns,

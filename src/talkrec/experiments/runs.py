@@ -16,11 +16,11 @@ from filelock import FileLock, Timeout
 
 from talkrec.assistant.recommender import Recommender, load
 from talkrec.corpora import convert
-from talkrec.data.context import with_swapped_histories
 from talkrec.data.dataset import Dataset, load_dataset
 from talkrec.data.folders import atomic_folder, beside
 from talkrec.evaluation.predictions import Exam, set_exam, sit_exam
 from talkrec.evaluation.replies import reply_views, write_replies
+from talkrec.experiments.controls import with_swapped_histories
 from talkrec.experiments.study import Row, Study
 from talkrec.metrics.replies import reply_figures
 from talkrec.models.stages import State, nest

@@ -9,12 +9,12 @@ from pydantic import Field, NonNegativeInt, PositiveInt, ValidationError
 from talkrec.data.files import read_toml
 from talkrec.data.graph import Triple
 from talkrec.errors import TalkrecError, describe_invalid, unknown_name
-from talkrec.evaluation.sheets import CRITERIA
+from talkrec.evaluation.sheets import CRITERIA, checked_criteria
 from talkrec.metrics.ranking import METRICS as RANKING_METRICS
 from talkrec.metrics.replies import METRICS as REPLY_METRICS
 from talkrec.models import model_class, model_names
-from talkrec.nn.decoding import DecodingOptions
-from talkrec.options import Options, parse_options
+from talkrec.options import Options
+from talkrec.training.model_folder import checked_decoding
 from talkrec.workflows import configured
 
 SHIPPED = Path(__file__).parent / "studies"
@@ -190,8 +190,9 @@ def _problems(study: Study) -> Iterator[str]:
             yield f"rows.{name}: {unknown_name('data', str(row.data), study.data)}"
         try:
             _check_model_of(study, row)
-            parse_options(DecodingOptions, row.decoding)
-            configured(**study.training_of(name, Budget()))
+            training = study.training_of(name, Budget())
+            configured(**training)
+            checked_decoding(row.decoding, training["model"])
         except TalkrecError as error:
             yield f"rows.{name}: {error}"
             continue
@@ -220,12 +221,12 @@ def _problems(study: Study) -> Iterator[str]:
             yield f"budgets.{name}: {unknown_name('preset', budget.preset, sorted(presets))}"
     for table in study.tables:
         place = f'table "{table.title}"'
-        faults = list(_mismatches(study, place, table.rows, table.metrics))
+        faults = list(_mismatches(study, place, table.rows, table.metrics, table.view))
         yield from faults or (f"{place}: {fault}" for fault in _strays(study, table))
     for claim in study.claims:
         if claim.better and claim.than:
             rows = [claim.better, *claim.than]
-            yield from _mismatches(study, f'claim "{claim.text}"', rows, claim.metrics)
+            yield from _mismatches(study, f'claim "{claim.text}"', rows, claim.metrics, claim.view)
             if claim.better in claim.than:
                 yield f'claim "{claim.text}": it compares {claim.better} with itself.'
         elif not claim.untested:
@@ -235,9 +236,15 @@ def _problems(study: Study) -> Iterator[str]:
             yield from _mismatches(study, f'case "{case.title}"', [name], None)
     if study.sheet:
         yield from _mismatches(study, "sheet", study.sheet.rows, None)
+        try:
+            checked_criteria(study.sheet.criteria)
+        except TalkrecError as error:
+            yield f"sheet: {error}"
     writers = [name for name, row in study.rows.items() if row.task == "reply"]
-    for name in set(study.samples) - set(writers):
-        yield f"samples: {unknown_name('reply row', name, writers)}"
+    rated = [name for name in study.sheet.rows if name in study.rows] if study.sheet else []
+    for place, names in (("samples", study.samples), ("sheet", rated)):
+        for name in set(names) - set(writers):
+            yield f"{place}: {unknown_name('reply row', name, writers)}"
 
 
 def _paired_rows(study: Study) -> Iterator[list[str]]:
@@ -281,13 +288,15 @@ def _presets_of(row: Row) -> list[str]:
 
 
 def _mismatches(
-    study: Study, place: str, rows: list[str], metrics: list[str] | None
+    study: Study, place: str, rows: list[str], metrics: list[str] | None, view: str = "all"
 ) -> Iterator[str]:
     for name in set(rows) - set(study.rows):
         yield f"{place}: {unknown_name('row', name, study.rows)}"
     tasks = {study.rows[name].task for name in rows if name in study.rows}
     if len(tasks) > 1:
         yield f"{place}: its rows must all have the same task."
+    if tasks == {"reply"} and view != "all" and not view.startswith("tag:"):
+        yield f'{place}: replies have no view "{view}". Use all, or tag: and a tag.'
     known = REPLY_METRICS if tasks == {"reply"} else RANKING_METRICS
     for metric in set(metrics or ()) - set(known):
         yield f"{place}: {unknown_name('metric', metric, known)}"

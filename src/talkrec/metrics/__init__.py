@@ -1,1 +1,1 @@
-"""Ranking metrics, intervals and paired tests."""
+"""Metrics of rankings, replies, facts and raters, with intervals and paired tests."""

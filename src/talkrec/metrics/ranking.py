@@ -20,13 +20,3 @@ def per_target(ranks: Values) -> dict[str, Values]:
     """Each metric's value for each target. A reported figure is the mean over targets."""
     gains = {"recall": np.ones(len(ranks)), "mrr": 1 / ranks, "ndcg": 1 / np.log2(ranks + 1)}
     return {f"{name}@{k}": gain * (ranks <= k) for name, gain in gains.items() for k in CUTOFFS}
-
-
-def top_positions(scores: NDArray[np.floating], count: int) -> NDArray[np.int64]:
-    """The positions of the highest finite scores, best first. Ties go to the earlier position."""
-    floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
-    above = (scores > floor).nonzero()[0]
-    best = above[(-scores[above]).argsort(kind="stable")]
-    if floor == -np.inf:
-        return best
-    return np.concatenate([best, (scores == floor).nonzero()[0][: count - len(best)]])

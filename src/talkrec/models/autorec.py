@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from talkrec.data.context import Context
-from talkrec.models.neural_recommender import (
+from talkrec.models.neural.recommender import (
     Batch,
     NeuralRecommender,
     ScoringNetwork,

@@ -12,8 +12,8 @@ from talkrec.data.context import Context, LinkedConversation, Turn
 from talkrec.data.graph import Graph, Triple
 from talkrec.data.ratings import Ratings
 from talkrec.errors import TalkrecError
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.stages import Runner, State
+from talkrec.nn.lists import top_positions
 from talkrec.options import Options
 
 Allowed = NDArray[np.bool_]
@@ -34,7 +34,7 @@ class Ranking(NamedTuple):
     items: list[int]
     scores: list[float]
     causes: list[str] | None = None
-    """What drove each choice, if the model can tell: a key of `assistant.reasons.CAUSES`."""
+    """What drove each choice, if the model can tell: a key of `causes` in the wording."""
 
 
 class Model(ABC):
@@ -84,7 +84,7 @@ class Model(ABC):
 
     def inputs_in(self, context: Context) -> dict[str, list[str]]:
         """What it takes from the graphs for this context, by name, for people to read."""
-        return {"entities": list(map(self.graph.name, context.nodes))}
+        return {}
 
     @property
     def learns_from_valid(self) -> bool:

@@ -11,13 +11,13 @@ from torch import Tensor, nn
 from talkrec.data.context import Context
 from talkrec.models import transformer
 from talkrec.models.base import TrainingData
-from talkrec.models.graph_recommender import (
+from talkrec.models.neural.graph_recommender import (
     GraphRecommender,
     GraphRecommenderConfig,
 )
-from talkrec.models.neural_recommender import VALIDATION_BATCH, Batch, ScoringNetwork
-from talkrec.models.neural_writer import NeuralWriter
-from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
+from talkrec.models.neural.recommender import VALIDATION_BATCH, Batch, ScoringNetwork
+from talkrec.models.neural.reply_network import Head, Prompt, ReplyNetwork
+from talkrec.models.neural.writer import NeuralWriter
 from talkrec.models.transformer import (
     DecoderState,
     TransformerConfig,

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from talkrec.data.context import MAX_HISTORY, Context
 from talkrec.models.base import TrainingData
 from talkrec.models.kbrd import KBRD, KBRDConfig, KBRDNetwork
-from talkrec.models.neural_recommender import Batch, ScoringNetwork
+from talkrec.models.neural.recommender import Batch, ScoringNetwork
 from talkrec.models.stages import Runner
 from talkrec.nn.bags import Bags
 from talkrec.nn.pooling import rows_in

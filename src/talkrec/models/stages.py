@@ -10,6 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 lazy from torch import nn, optim
 
+MIN_STEPS = 48
+
 State = dict[str, Any]
 """NumPy arrays and JSON values, by name."""
 
@@ -51,7 +53,12 @@ class GradientStage:
     validate: Callable[[Place], float] | None = None
     """Higher is better. The weights of the best epoch are kept."""
     patience: int = 1
-    """The stage ends after this many epochs without a better validation score."""
+    """The stage ends after this many epochs whose validation score is below the best."""
+
+
+def batch_size_for(examples: int, most: int, min_steps: int = MIN_STEPS) -> int:
+    """A small dataset gets smaller batches, so that an epoch still has about `min_steps` steps."""
+    return min(most, examples // min_steps + 1)
 
 
 class Runner(Protocol):

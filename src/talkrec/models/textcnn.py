@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from talkrec.data.context import Context, Turn, shared_words
 from talkrec.models.base import TrainingData
-from talkrec.models.neural_recommender import (
+from talkrec.models.neural.recommender import (
     Batch,
     NeuralRecommender,
     ScoringNetwork,

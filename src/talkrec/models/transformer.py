@@ -9,9 +9,9 @@ from pydantic import Field, model_validator
 from torch import Tensor
 from torch.nn import functional as F
 
-from talkrec.models.neural_writer import NeuralWriter, ReplyConfig
+from talkrec.models.neural.reply_network import Head, Prompt, ReplyNetwork
+from talkrec.models.neural.writer import NeuralWriter, ReplyConfig
 from talkrec.models.popularity import Popularity
-from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
 from talkrec.nn.transformer import LayerCache, Shape, Source, Transformer
 
 PAPER: Mapping[str, object] = {

@@ -39,10 +39,15 @@ class Lists(NamedTuple):
 
     def entries(self, lists: Indices) -> Indices:
         """The positions of these lists' entries."""
-        return spans(self.offsets[lists], self.sizes()[lists])
+        return spans(self.offsets[lists], self._sizes_of(lists))
 
     def select(self, lists: Indices) -> Self:
-        return self._of_sizes(self.values[self.entries(lists)], self.sizes()[lists])
+        return self._of_sizes(self.values[self.entries(lists)], self._sizes_of(lists))
+
+    def _sizes_of(self, lists: Indices) -> Indices:
+        """With no pass over the other lists."""
+        ends = self.offsets.take(lists + 1, mode="clip")
+        return np.where(lists + 1 < len(self.offsets), ends, len(self.values)) - self.offsets[lists]
 
     def weighted_sum(self, table: Floats, weights: Floats) -> Floats:
         """[lists, dim]: the weighted sum of the rows of `table` that each list names."""
@@ -67,3 +72,13 @@ class Lists(NamedTuple):
 def spans(starts: Indices, sizes: Indices) -> Indices:
     """The ranges from each start, of each size, one after another."""
     return np.arange(sizes.sum()) + (starts - sizes.cumsum() + sizes).repeat(sizes)
+
+
+def top_positions(scores: NDArray[np.floating], count: int) -> Indices:
+    """The positions of the highest finite scores, best first. Ties go to the earlier position."""
+    floor = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    above = (scores > floor).nonzero()[0]
+    best = above[(-scores[above]).argsort(kind="stable")]
+    if floor == -np.inf:
+        return best
+    return np.concatenate([best, (scores == floor).nonzero()[0][: count - len(best)]])

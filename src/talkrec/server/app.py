@@ -23,7 +23,7 @@ from talkrec.errors import TalkrecError
 from talkrec.server import completions, conversations, stateless
 from talkrec.server.errors import Refusal, handle_errors
 from talkrec.server.guard import Guard
-from talkrec.server.live_model import LiveModel
+from talkrec.server.live_model import LiveModel, settle_memory
 from talkrec.server.metrics import Measured
 from talkrec.server.service import Service, Who
 from talkrec.server.settings import Settings
@@ -106,8 +106,7 @@ def serve(
     except (OSError, OverflowError) as error:
         raise TalkrecError(f"Cannot listen on {settings.address} port {port}: {error}") from error
     app = create_app(folder, db, settings, **files)
-    gc.collect()
-    gc.freeze()
+    settle_memory()
     gc.set_threshold(20_000, 20, 20)
     place = f"[{settings.address}]" if is_six else settings.address
     log.info("Conversations are kept in %s.", app.state.service.store.engine.url.set(query={}))

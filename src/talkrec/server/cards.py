@@ -6,7 +6,7 @@ from typing import Any
 from talkrec.assistant.dialogue import Reply, Understood
 from talkrec.assistant.facts import LINKS, facts_of
 from talkrec.assistant.recommender import Recommender
-from talkrec.data.graph import ITEM_PREFIX
+from talkrec.data.catalog import ITEM_PREFIX
 from talkrec.server.shapes import Item, Offer, Turn
 
 
@@ -50,11 +50,7 @@ def _steps(recommender: Recommender, item_id: str, path: Sequence[Sequence[str]]
     catalog = recommender.catalog
 
     def name(node: str) -> str:
-        row = (
-            catalog.row_of.get(node.removeprefix(ITEM_PREFIX))
-            if node.startswith(ITEM_PREFIX)
-            else None
-        )
+        row = catalog.row_of_key(node)
         return node if row is None else catalog.titles[row]
 
     node = ITEM_PREFIX + item_id

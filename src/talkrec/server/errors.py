@@ -43,6 +43,8 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(error.body, bytes):
             return refusal(415, "Send the body as JSON, with Content-Type: application/json.")
         faults = error.errors()[:MAX_FAULTS_SHOWN]
+        if faults[0]["type"] == "json_invalid":
+            return refusal(422, f"The body is not valid JSON, at character {faults[0]['loc'][-1]}.")
         return refusal(
             422, " ".join(f"{'.'.join(map(str, f['loc']))}: {f['msg']}." for f in faults)
         )

@@ -74,11 +74,8 @@ def create_server(folder: Path) -> MCPServer:
             row, situation = recommender.catalog.row(item_id), recommender.situation(request)
             picks = [Pick(row, 0.0, "none")]
             [item] = recommender.picker.explain(situation, picks, recommender.language)
-            wording, sieve = (
-                recommender.dialogue.wording(situation.state),
-                recommender.tracker.sieve,
-            )
-            broken = [own for own in situation.state.limits.firm if not sieve.passing([own])[row]]
+            wording = recommender.dialogue.wording(situation.state)
+            broken = recommender.tracker.sieve.broken(situation.state.limits.firm, row)
             return Explanation(
                 item=offer_card(recommender, vars(item)),
                 broken_limits=list(map(wording.limit, broken)),

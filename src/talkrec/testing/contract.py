@@ -124,7 +124,7 @@ class RankerContract(Contract):
     def test_learns_the_planted_pattern(self, trained: Recommender, home: Path) -> None:
         result = talkrec.evaluate(trained, home / "data")
         # Seven books share the shelf of the one named, so a top 10 can hold them all.
-        assert result["recommend"]["new"]["recall@10"] > 0.95
+        assert result["recommend"]["new"]["recall@10"] > 0.95, "it misses the planted pattern"
         assert result["popularity"]["new"]["recall@10"] < 0.6
 
 

@@ -1,1 +1,1 @@
-"""Words, and the linker that finds items and entities in them."""
+"""From text to words, names, facts and vectors: the linker, tokens and pretrained encoders."""

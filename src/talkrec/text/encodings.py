@@ -1,7 +1,7 @@
 """A frozen text encoder's states. Those that training reads again and again are kept on disk."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from itertools import batched, groupby
 from pathlib import Path
 from typing import Any
 
@@ -81,5 +81,4 @@ class Encodings:
 def _batches(texts: Iterable[Tokens]) -> Iterator[list[Tokens]]:
     """The distinct texts. A batch has those of one length, so nothing is padded."""
     for length, own in groupby(sorted(set(texts), key=lambda text: (len(text), text)), key=len):
-        alike, size = list(own), TOKENS_A_BATCH // length + 1
-        yield from (alike[start : start + size] for start in range(0, len(alike), size))
+        yield from map(list, batched(own, TOKENS_A_BATCH // length + 1, strict=False))

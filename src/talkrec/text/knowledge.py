@@ -177,8 +177,7 @@ class Knowledge:
 
     def _outgoing_of(self, node: int) -> list[Fact]:
         graph, name = self.graph, spoken_name(self.graph, node)
-        edges = graph.edges_at(node)[1]
-        facts = [self._edge(edge) for edge in edges[graph.heads[edges] == node].tolist()]
+        facts = list(map(self._edge, graph.edges_from(node)))
         for column, values in graph.catalog.numbers.items() if node < graph.num_items else ():
             if (value := values[node]) is not None:
                 text = f"{value:.15g}"
@@ -193,12 +192,12 @@ class Knowledge:
         """
         graph, scores = self.graph, Counter[int]()
         first_edges: dict[int, int] = {}
+        is_open = None if allowed is None else np.append(allowed, True)  # the last for any entity
         shared = [graph.edges_at(n)[0][:NODES_READ].tolist() for n in nodes if n < graph.num_items]
         for place, node in enumerate(islice(dict.fromkeys(chain(nodes, *shared)), NODES_READ)):
             edges = graph.edges_at(node)[1]
             edges = edges[graph.tails[edges] == node]
-            if allowed is not None:
-                is_open = np.append(allowed, True)
+            if is_open is not None:
                 edges = edges[is_open[graph.heads[edges].clip(max=graph.num_items)]]
             edges = edges[:MAX_HEADS]
             heads = graph.heads[edges].tolist()

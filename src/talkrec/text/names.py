@@ -47,8 +47,13 @@ def names_in(graph: Graph, lexicon: Lexicon) -> Iterator[Name]:
     yield from _entity_names(graph)
 
 
+def spoken_title(title: str) -> str:
+    """ "The Matrix" for "Matrix, The (1999)"."""
+    return TRAILING_ARTICLE.sub(r"\2 \1\3", without_brackets(title))
+
+
 def title_forms(title: str, lexicon: Lexicon) -> Iterator[tuple[list[str], Form]]:
-    bare = TRAILING_ARTICLE.sub(r"\2 \1\3", without_brackets(title))
+    bare = spoken_title(title)
     words = words_of(bare)
     yield words, Form.TITLE
     if not NUMERALS.keys().isdisjoint(words):

@@ -9,6 +9,7 @@ from itertools import chain
 from talkrec.data.catalog import Catalog
 from talkrec.data.context import LinkedConversation, Turn
 from talkrec.data.graph import Graph, Triple
+from talkrec.text.words import blanked
 
 MASK = "\ue000"
 """A private-use character. It replaces each character of a detail, so that offsets stay true."""
@@ -66,15 +67,12 @@ class Masker:
 
     def _masked(self, turn: Turn, facts: set[str]) -> Turn:
         text = turn.text
-        outside_titles = list(text)
-        for _, start, end in turn.titles:
-            outside_titles[start:end] = "|" * (end - start)
-        characters = None
-        for start, end in details_in("".join(outside_titles)):
-            if (key := _key(text[start:end])) not in facts and key not in self._public:
-                characters = characters or list(text)
-                characters[start:end] = MASK * (end - start)
-        return replace(turn, text="".join(characters)) if characters else turn
+        private = [
+            (start, end)
+            for start, end in details_in(blanked(text, (own[1:] for own in turn.titles), "|"))
+            if (key := _key(text[start:end])) not in facts and key not in self._public
+        ]
+        return replace(turn, text=blanked(text, private, MASK)) if private else turn
 
     @cached_property
     def _public(self) -> set[str]:

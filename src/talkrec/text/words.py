@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cache
 
 lazy import wordfreq
@@ -42,16 +42,25 @@ class _Folding(dict[int, str]):
 _FOLDING = _Folding()
 
 
+def folded(text: str) -> str:
+    """In lower case and without accents. Each character keeps its place."""
+    return text.lower() if text.isascii() else text.translate(_FOLDING)
+
+
+def blanked(text: str, spans: Iterable[tuple[int, int]], fill: str = " ") -> str:
+    characters: list[str] = []
+    for start, end in spans:
+        characters = characters or list(text)
+        characters[start:end] = fill * (end - start)
+    return "".join(characters) or text
+
+
 def split_words(text: str) -> tuple[list[str], list[str]]:
     """The words, and the whole text in pieces: gap, word, gap, ..., gap."""
-    if text.isascii():
-        folded = text.lower()
-        pieces = ASCII_WORD.split(folded)
-    else:
-        folded = text.translate(_FOLDING)
-        pieces = WORD.split(folded)
+    plain = folded(text)
+    pieces = (ASCII_WORD if text.isascii() else WORD).split(plain)
     words = pieces[1::2]
-    if "'" in folded or "&" in folded or DROPPED in folded:
+    if "'" in plain or "&" in plain or DROPPED in plain:
         words = ["and" if w == "&" else w.replace("'", "").replace(DROPPED, "") for w in words]
     return words, pieces
 

@@ -15,7 +15,7 @@ from talkrec.data.folders import atomic_folder, beside
 from talkrec.data.graph import Graph
 from talkrec.data.settings import DatasetSettings
 from talkrec.errors import TalkrecError
-from talkrec.models import model_class
+from talkrec.models import model_class, model_names
 from talkrec.models.base import Model
 from talkrec.options import parse_options
 from talkrec.text.name_odds import Usage
@@ -107,8 +107,13 @@ def read_model(folder: Path, decoding: Mapping[str, object] | None = None) -> Tr
     knowledge = json.loads((folder / KNOWLEDGE).read_bytes())
     triples = list(map(tuple, knowledge.pop("triples")))
     graph = Graph(_catalog_of(knowledge.pop("catalog")), triples, knowledge["entities"])
+    if recipe.model not in model_names():
+        raise TalkrecError(
+            f'{folder} holds a model of the kind "{recipe.model}", which is not installed here. '
+            "Install the package that adds it, or a newer talkrec."
+        )
     kind = model_class(recipe.model)
-    config = parse_options(kind.Config, recipe.config | _checked(decoding, recipe.model))
+    config = parse_options(kind.Config, recipe.config | checked_decoding(decoding, recipe.model))
     model = kind(config, graph, recipe.language)
     try:
         model.restore(read_state(folder))
@@ -137,7 +142,7 @@ def read_manifest(folder: Path) -> Manifest:
         raise _damaged(folder, f"{MANIFEST} cannot be read") from error
 
 
-def _checked(decoding: Mapping[str, object] | None, model: str) -> dict[str, object]:
+def checked_decoding(decoding: Mapping[str, object] | None, model: str) -> dict[str, object]:
     if not decoding:
         return {}
     if not isinstance(decoding, Mapping):

@@ -173,7 +173,9 @@ class Trainer:
         optimizer.step()
         loss = float(self.accelerator.reduce(total.detach(), "mean")) * processes
         if not math.isfinite(loss):
-            raise TalkrecError(f'The loss of stage "{stage.name}" is {loss}. Lower learning_rate.')
+            raise TalkrecError(
+                f'The loss of stage "{stage.name}" is {loss}. Lower its learning rate.'
+            )
         return loss
 
     def _measured[Figures](

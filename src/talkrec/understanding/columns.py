@@ -145,6 +145,8 @@ class Columns:
                 parts += [tuple(stem), *[tuple(unit), ("个", *unit)] * bool(unit)]  # 保质期_月
             if name in self.numbers and len(words) > 1 and words[-1].isascii():
                 parts.append(words[-1:])  # a unit: "hp", "mah"
+            if name.isascii() and words and words[-1].endswith(("er", "or")):
+                parts.append(("who", words[-1][:-2] + "ed"))  # "who designed it?"
             for phrase in filter(None, dict.fromkeys([words, *parts])):
                 bearers[phrase].append(name)
                 if name.isascii():

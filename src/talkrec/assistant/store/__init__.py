@@ -4,7 +4,7 @@ import json
 import secrets
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import groupby
+from itertools import batched, groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -129,9 +129,9 @@ class Store:
             ids = connection.scalars(
                 select(conversations.c.id).order_by(conversations.c.started)
             ).all()
-        for start in range(0, len(ids), EXPORT_BATCH):
+        for some in batched(ids, EXPORT_BATCH, strict=False):
             with self.engine.begin() as connection:
-                batch = list(self._whole(connection, ids[start : start + EXPORT_BATCH]))
+                batch = list(self._whole(connection, some))
             yield from batch
 
     def memory(self, user: str) -> list[Remembered]:

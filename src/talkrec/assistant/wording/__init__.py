@@ -111,6 +111,10 @@ def in_every_language(name: str) -> tuple[str, ...]:
     return tuple(_templates(language)[name] for language in LANGUAGES)
 
 
+def word_cause(cause: str, language: str) -> str:
+    return str(_templates(language if language in LANGUAGES else "en")["causes"][cause])
+
+
 def number_text(number: float) -> str:
     return f"{number:.12g}"
 

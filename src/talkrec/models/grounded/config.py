@@ -37,7 +37,7 @@ class GroundedConfig(Options):
     turns: PositiveInt | None = 70_000
     """The most replies that training reads, over all passes."""
     patience: PositiveInt = 3
-    """Passes without a better validation score before training stops."""
+    """Passes with a validation score below the best before training stops."""
     batch_size: PositiveInt = 64
     """Replies in a step. Small datasets get smaller batches."""
     learning_rate: PositiveFloat = 3e-3

@@ -16,8 +16,7 @@ from talkrec.models.base import Allowed, Responder, TrainingData
 from talkrec.models.grounded.batches import Batch, Sheet, sheet_of
 from talkrec.models.grounded.config import GroundedConfig
 from talkrec.models.grounded.scenes import Numbering, Scene, Symbols
-from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH
-from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part
+from talkrec.models.stages import GradientStage, Place, Runner, State, batch_size_for, nest, part
 from talkrec.nn.lists import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.text.knowledge import Knowledge, relation_key
@@ -78,7 +77,7 @@ class GroundedModel(Responder):
                 epochs=min(config.epochs, config.turns // len(sheets))
                 if config.turns
                 else config.epochs,
-                batch_size=min(config.batch_size, len(sheets) // MIN_STEPS_AN_EPOCH + 1),
+                batch_size=batch_size_for(len(sheets), config.batch_size),
                 decay=True,
                 warm_up=0.03,
                 clip_norm=config.clip_norm,
@@ -129,9 +128,6 @@ class GroundedModel(Responder):
 
     def knows_relation(self, relation: str) -> bool:
         return relation_key(relation) in self.symbols.numbers
-
-    def inputs_in(self, context: Context) -> dict[str, list[str]]:
-        return {}
 
     def _scenes_of(
         self, chats: Sequence[LinkedConversation], most: int | None

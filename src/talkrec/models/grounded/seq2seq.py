@@ -44,7 +44,7 @@ class Seq2SeqNetwork(Speaker):
     def __init__(self, config: Seq2SeqConfig, symbols: Symbols) -> None:
         super().__init__(config, symbols, config.dim)
         dim, self.kind = config.dim, config.attention
-        self.words, self.says = word_vectors(config, symbols), symbols.words
+        self.words = word_vectors(config, symbols)
         self.relations = range(symbols.words, symbols.words + symbols.relations)
         self.encoder = Recurrent(config.cell, config.word_dim, dim, config.layers)
         self.decoder = Recurrent(config.cell, config.word_dim, dim, config.layers)

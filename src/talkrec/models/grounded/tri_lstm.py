@@ -12,7 +12,6 @@ from torch.nn import functional as F
 
 from talkrec.data.context import Context, Turn
 from talkrec.errors import TalkrecError
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.base import Allowed, Response, Selector
 from talkrec.models.grounded.batches import Batch, Sheet, known, padded, word_vectors
 from talkrec.models.grounded.config import EmbeddingConfig, Size
@@ -20,6 +19,7 @@ from talkrec.models.grounded.model import BATCH, GroundedModel
 from talkrec.models.grounded.scenes import Scene, Symbols
 from talkrec.models.stages import Place
 from talkrec.nn.attention import NEVER, attended
+from talkrec.nn.lists import top_positions
 from talkrec.nn.recurrent import Recurrent
 from talkrec.text.phrases import said_in
 from talkrec.text.templates import END, PADDING, UNKNOWN

@@ -18,7 +18,7 @@ from talkrec.models.grounded.config import SpeakerConfig
 from talkrec.models.grounded.model import GroundedModel
 from talkrec.models.grounded.scenes import Numbering, Scene, is_guess
 from talkrec.models.grounded.speaker import Outlook, Speaker, by_reply
-from talkrec.models.neural_writer import rules_for
+from talkrec.models.neural.wording_rules import rules_for
 from talkrec.models.stages import Place, Runner
 from talkrec.nn.decoding import Rules, decode
 from talkrec.text.knowledge import NAME
@@ -99,7 +99,8 @@ class GroundedWriter(GroundedModel):
 
     def spelt(self, scene: Scene, numbers: Numbering, written: Written) -> list[str]:
         """A copy is spelt as its fact has it, or else as it was said."""
-        own = {key: text for said in scene.said for key, text in zip(*said, strict=True)}
+        own = {fact.source: fact.source for fact in scene.facts}
+        own |= {key: text for said in scene.said for key, text in zip(*said, strict=True)}
         own |= {fact.target: fact.name for fact in scene.facts}
         spellings = self.name_spellings | {n: own[key] for key, n in numbers.items() if key in own}
         targets = {numbers.get(fact.target) for fact in scene.facts if self.reads_facts}

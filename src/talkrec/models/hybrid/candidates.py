@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.base import Allowed
 from talkrec.models.hybrid.behaviour import Behaviour
 from talkrec.models.hybrid.content import Content
 from talkrec.models.hybrid.evidence import Evidence
-from talkrec.nn.lists import Floats, Indices
+from talkrec.nn.lists import Floats, Indices, top_positions
 
 SHARES = {
     "network": 5,
@@ -18,6 +17,7 @@ SHARES = {
     "popularity": 0.7,
     **dict.fromkeys(("words", "meaning", "ratings", "asked", "topic"), 0.5),
 }
+GROUP_OF_SOURCE = {"asked": "graph", "topic": "words"}
 FAMOUS_ITEMS = 3000
 
 
@@ -67,8 +67,9 @@ class Candidates:
         sources["meaning"] = top_positions(np.where(fresh, cosines, -np.inf), count)
 
         # An item waits for its best place in any source, divided by that source's share.
+        is_left_out = {name: GROUP_OF_SOURCE.get(name, name) in self.without for name in sources}
         waits = [
-            np.arange(1, len(found) + 1) / SHARES[name] + 1e6 * (name in self.without)
+            np.arange(1, len(found) + 1) / SHARES[name] + 1e6 * is_left_out[name]
             for name, found in sources.items()
         ]
         queue = np.concatenate(list(sources.values()))[np.concatenate(waits).argsort(kind="stable")]

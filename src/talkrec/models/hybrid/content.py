@@ -10,11 +10,10 @@ from scipy import sparse
 
 from talkrec.data.catalog import without_brackets
 from talkrec.data.graph import Graph
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.hybrid.rows import Rows, count_matrix, unit
 from talkrec.models.hybrid.word_vectors import WordVectors
 from talkrec.models.stages import State, nest, part
-from talkrec.nn.lists import Floats, Indices
+from talkrec.nn.lists import Floats, Indices, top_positions
 from talkrec.text.names import category_nodes, surname_of
 from talkrec.text.terms import Analyser
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from talkrec.data.context import Context
 from talkrec.models.hybrid.reading import Reader
+from talkrec.models.hybrid.requests import Request
 from talkrec.models.hybrid.rows import Sums, unit
 from talkrec.models.hybrid.taste_equation import WINDOW
 from talkrec.nn.lists import Floats, Indices
-from talkrec.text.requests import Request
 
-# The four ways to weigh the items that were named. Each gives a variant of most signals.
 CONVERSATIONS_READ = 40
+# The four ways to weigh the items that were named. Each gives a variant of most signals.
 FOCUSES = ("named", "users", "last", "history")
 MAX_ITEMS = 40
 DECAY = 0.85

@@ -14,7 +14,7 @@ from talkrec.models.hybrid.behaviour import Behaviour, count_chats, count_rating
 from talkrec.models.hybrid.config import HybridConfig
 from talkrec.models.hybrid.content import Content, index_texts, item_texts
 from talkrec.models.hybrid.reading import Reader
-from talkrec.models.hybrid.reranker import Turns, fit_reranker
+from talkrec.models.hybrid.reranker import CandidateRows, fit_reranker
 from talkrec.models.hybrid.signals import Signals
 from talkrec.models.hybrid.taste import Taste
 from talkrec.models.hybrid.taste_course import Course
@@ -129,7 +129,7 @@ class Fitting:
             for example, table in zip(batch, tables, strict=True):
                 labels = (table.items[:, None] == example.targets).any(1).astype(np.float32)
                 lessons.append((table.signals, labels, np.zeros_like(labels)))
-        turns = Turns.of(lessons)
+        turns = CandidateRows.of(lessons)
         return turns._asdict() if turns else {}
 
 

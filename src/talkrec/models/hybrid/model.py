@@ -6,7 +6,6 @@ import numpy as np
 
 from talkrec.data.context import Context
 from talkrec.data.graph import Graph
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.base import Allowed, Model, Ranking, TrainingData
 from talkrec.models.hybrid.answers import Answers
 from talkrec.models.hybrid.behaviour import Behaviour
@@ -18,7 +17,7 @@ from talkrec.models.hybrid.signals import SIGNALS, Signals, Table
 from talkrec.models.hybrid.taste import Taste
 from talkrec.models.hybrid.word_vectors import WordVectors
 from talkrec.models.stages import Runner, State, nest, part
-from talkrec.nn.lists import Floats, Indices
+from talkrec.nn.lists import Floats, Indices, top_positions
 from talkrec.text.terms import analyser_of
 lazy from talkrec.models.hybrid.fitting import Fitting
 
@@ -53,6 +52,9 @@ class Hybrid(Model):
     @property
     def learns_from_valid(self) -> bool:
         return True
+
+    def inputs_in(self, context: Context) -> dict[str, list[str]]:
+        return {"entities": list(map(self.graph.name, context.nodes))}
 
     def fit(self, data: TrainingData, runner: Runner) -> None:
         self.restore(Fitting(self.config, self.graph, self.language, data, runner).run())

@@ -9,8 +9,8 @@ import numpy as np
 
 from talkrec.data.context import Context, Example, Turn
 from talkrec.models.hybrid.content import Content
+from talkrec.models.hybrid.requests import MAX_TEXT_LENGTH, MORE, Request, RequestReader
 from talkrec.nn.lists import Floats
-from talkrec.text.requests import MAX_TEXT_LENGTH, MORE, Request, RequestReader
 from talkrec.text.terms import Analyser
 
 MAX_TOPICS = 10

@@ -68,7 +68,7 @@ TREE_SETTINGS = {
 LINEAR = np.array([name not in ("year", *GROUPS["turn"]) for name in SIGNALS])
 
 
-class Turns(NamedTuple):
+class CandidateRows(NamedTuple):
     """The candidates of some turns, one turn after another, oldest first."""
 
     signals: Floats
@@ -88,21 +88,21 @@ class Turns(NamedTuple):
         )
         return cls(signals, labels, offsets, np.array([len(turn[1]) for turn in kept]))
 
-    def shortlisted(self, weights: Floats) -> Turns:
+    def shortlisted(self, weights: Floats) -> CandidateRows:
         def shorten(signals: Floats, labels: Floats) -> tuple[Floats, Floats, Floats]:
             scores = signals @ weights
             rows, inputs = _shortlist(signals, scores)
             return inputs, labels[rows], scores[rows]
 
         ends = self.sizes.cumsum()[:-1]
-        turns = Turns.of(
+        turns = CandidateRows.of(
             map(shorten, np.split(self.signals, ends), np.split(self.labels, ends), strict=True)
         )
         return turns or self.between(0, 0)
 
-    def between(self, start: int, end: int) -> Turns:
+    def between(self, start: int, end: int) -> CandidateRows:
         rows = slice(self.sizes[:start].sum(), self.sizes[:end].sum())
-        return Turns(
+        return CandidateRows(
             self.signals[rows], self.labels[rows], self.offsets[rows], self.sizes[start:end]
         )
 
@@ -161,7 +161,9 @@ def fit_reranker(blocks: Sequence[State], trees: int, seed: int) -> State:
     state = {"signals": SIGNALS, "weights": PRIOR_WEIGHTS, "trees": ""}
     if not (blocks := [block for block in blocks if block]):
         return state
-    turns = Turns(*(np.concatenate([block[name] for block in blocks]) for name in Turns._fields))
+    turns = CandidateRows(
+        *(np.concatenate([block[name] for block in blocks]) for name in CandidateRows._fields)
+    )
     count = len(turns.sizes)
     latest = int(MAX_LINEAR_ROWS / turns.sizes.mean())
     state["weights"] = weights = _fit_weights(turns.between(max(count - latest, 0), count))
@@ -175,7 +177,7 @@ def fit_reranker(blocks: Sequence[State], trees: int, seed: int) -> State:
     return state
 
 
-def _fit_weights(turns: Turns) -> Floats:
+def _fit_weights(turns: CandidateRows) -> Floats:
     # Steps are in standard deviations, so that the pull is the same on every signal.
     scales = (LINEAR / np.maximum(turns.signals.std(0), 0.1)).astype(np.float32)
 
@@ -190,7 +192,7 @@ def _fit_weights(turns: Turns) -> Floats:
     return (PRIOR_WEIGHTS + scales * best.x).astype(np.float32)
 
 
-def _fit_trees(train: Turns, held_out: Turns, rounds: int, seed: int) -> str:
+def _fit_trees(train: CandidateRows, held_out: CandidateRows, rounds: int, seed: int) -> str:
 
     def objective(scores: Floats, _: Any) -> tuple[Floats, Floats]:
         return train.softmax(scores.astype(np.float32))[1:]

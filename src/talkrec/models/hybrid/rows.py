@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from talkrec.metrics.ranking import top_positions
 from talkrec.models.stages import State
-from talkrec.nn.lists import Floats, Indices, spans
+from talkrec.nn.lists import Floats, Indices, spans, top_positions
 
 MAX_SEARCHED_ROWS = 12
 

@@ -13,7 +13,7 @@ from talkrec.models.hybrid.rows import unit
 from talkrec.models.hybrid.taste import Taste
 from talkrec.models.hybrid.taste_equation import Prompts
 from talkrec.models.hybrid.taste_network import Composed, Lesson, TasteNetwork
-from talkrec.models.stages import GradientStage, State, nest
+from talkrec.models.stages import GradientStage, State, batch_size_for, nest
 from talkrec.nn.bags import Bags
 from talkrec.nn.lists import Indices, Lists, spans
 
@@ -41,6 +41,7 @@ class Course:
         taste = Taste(self.state(), reader.content.graph.num_nodes)
         self.script = taste.script([turn for chat in chats for turn in chat.turns], reader)
         self.sizes = np.array([len(chat.turns) for chat in chats])
+        self.starts = self.sizes.cumsum() - self.sizes
         prompts, targets = [], []
         for chat in chats:
             items = [
@@ -70,14 +71,14 @@ class Course:
                 torch.optim.AdamW, lr=LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True
             ),
             epochs=epochs,
-            batch_size=min(BATCH_CHATS, len(chats) // MIN_STEPS + 1),
+            batch_size=batch_size_for(len(chats), BATCH_CHATS, MIN_STEPS),
             decay=decay,
             is_divided=False,  # each process would compose all the tables, whatever its share
         )
 
     def lesson(self, chats: Indices) -> Lesson:
         sizes = self.sizes[chats]
-        script = self.script.select(spans((self.sizes.cumsum() - self.sizes)[chats], sizes))
+        script = self.script.select(spans(self.starts[chats], sizes))
         chosen = self.prompts.select(chats)
         turns, sees_words = np.divmod(chosen.values, 2)
         starts = (sizes.cumsum() - sizes)[chosen.owners]

@@ -15,13 +15,13 @@ from talkrec.data.context import Context
 from talkrec.errors import TalkrecError
 from talkrec.models.base import TrainingData
 from talkrec.models.lm.networks import Answering, Classifier, Continuing
-from talkrec.models.neural_recommender import (
+from talkrec.models.neural.pretrained_writer import PretrainedReplyConfig, PretrainedWriter, adam_w
+from talkrec.models.neural.recommender import (
     Batch,
     NeuralRecommender,
     TrainingConfig,
     popularity_biases,
 )
-from talkrec.models.pretrained_writer import PretrainedReplyConfig, PretrainedWriter, adam_w
 from talkrec.models.stages import GradientStage, Runner, State, nest, part
 from talkrec.nn.bags import Bags
 from talkrec.nn.lists import Indices
@@ -124,7 +124,7 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
         ]
         return replace(
             super().stage(name, network, batch, examples, epochs),
-            optimizer=lambda _: adam_w(groups, self.config.learning_rate),
+            optimizer=lambda _: adam_w(groups, self.config.learning_rate, self.config.amsgrad),
             decay=True,
             warm_up=self.config.warm_up,
             bfloat16=self.config.bfloat16,
@@ -153,9 +153,6 @@ class LanguageModel(PretrainedWriter, NeuralRecommender):
 
     def entities_in(self, context: Context) -> Sequence[int]:
         return ()
-
-    def inputs_in(self, context: Context) -> dict[str, list[str]]:
-        return {}
 
     def words_in(self, context: Context) -> Tokens:
         return self.subwords.opening + self.subwords.of_context(context, self.config.context_tokens)

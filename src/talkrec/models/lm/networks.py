@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 lazy from transformers import DynamicCache, EncoderDecoderCache
 
-from talkrec.models.neural_recommender import Batch, ScoringNetwork
-from talkrec.models.pretrained_writer import PretrainedReplyNetwork
+from talkrec.models.neural.pretrained_writer import PretrainedReplyNetwork
+from talkrec.models.neural.recommender import Batch, ScoringNetwork
 from talkrec.nn.bags import Bags
 from talkrec.nn.reply_table import ReplyTable
 

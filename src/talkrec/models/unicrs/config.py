@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-from talkrec.models.neural_recommender import TrainingConfig
-from talkrec.models.pretrained_writer import PretrainedReplyConfig
+from talkrec.models.neural.pretrained_writer import PretrainedReplyConfig
+from talkrec.models.neural.recommender import TrainingConfig
 from talkrec.text.sentence_encoder import ENGLISH_ENCODER
 
 SoftTokens = Annotated[int, Field(ge=0, le=512)]

@@ -13,8 +13,8 @@ from torch import Tensor, nn
 
 from talkrec.data.context import Context, LinkedConversation, ReplyExample
 from talkrec.models.base import TrainingData
-from talkrec.models.neural_recommender import Lessons, NeuralScorer, lessons_in
-from talkrec.models.pretrained_writer import PretrainedWriter, adam_w
+from talkrec.models.neural.pretrained_writer import PretrainedWriter, adam_w
+from talkrec.models.neural.recommender import Lessons, NeuralScorer, lessons_in
 from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, unmoved
 from talkrec.models.unicrs.backbones import SETTINGS, open_backbones
 from talkrec.models.unicrs.config import PAPER, UniCRSConfig
@@ -159,7 +159,7 @@ class UniCRS(PretrainedWriter, NeuralScorer):
         sparse += [w for name, w in network.named_parameters() if name == "item_bias"]
         rest = [own for own in weights if not any(own is other for other in sparse)]
         faster = {"params": sparse, "lr": rate * self.config.graph_rate_factor}
-        return adam_w([faster, {"params": rest}], rate)
+        return adam_w([faster, {"params": rest}], rate, self.config.amsgrad)
 
     def _cache_texts(
         self, sheets: Sequence[Sheet], replies: Sequence[ReplyExample], runner: Runner

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from talkrec.models.neural_recommender import ScoringNetwork, popularity_biases
-from talkrec.models.pretrained_writer import PretrainedReplyNetwork
+from talkrec.models.neural.pretrained_writer import PretrainedReplyNetwork
+from talkrec.models.neural.recommender import ScoringNetwork, popularity_biases
 from talkrec.models.unicrs.prompts import Prompts, Reading
 from talkrec.nn.frozen_gpt import FrozenGPT, Past
 from talkrec.nn.losses import binary_cross_entropy, cross_entropy

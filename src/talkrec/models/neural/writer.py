@@ -13,29 +13,34 @@ from numpy.typing import NDArray
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor
 
-from talkrec.data.context import Context, LinkedConversation, ReplyExample, Turn, replies_of
-from talkrec.errors import TalkrecError
+from talkrec.data.context import Context, Turn
 from talkrec.models.base import Model, TrainingData, Writer
-from talkrec.models.reply_network import Prompt, ReplyBatch, ReplyNetwork
-from talkrec.models.stages import GradientStage, Place, Runner, State, nest, part, unmoved, without
+from talkrec.models.neural.reply_network import Prompt, ReplyBatch, ReplyNetwork
+from talkrec.models.neural.wording_rules import reusable_replies, rules_for
+from talkrec.models.stages import (
+    GradientStage,
+    Place,
+    Runner,
+    State,
+    batch_size_for,
+    nest,
+    part,
+    unmoved,
+    without,
+)
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode
 from talkrec.nn.lists import Indices
 from talkrec.nn.weights import arrays_of, tensors_in
-from talkrec.text.personal_details import MASK
 from talkrec.text.templates import (
     ASSISTANT,
     END,
     ITEM,
-    START,
     UNKNOWN,
     USER,
     Vocabulary,
-    has_slot_and_number,
-    template_of,
 )
 
-MIN_STEPS_AN_EPOCH = 48
 FEW_REPLIES = 5000
 BATCH, DRAWS = 256, 12
 
@@ -101,7 +106,7 @@ class NeuralWriter(Model, Writer):
             train, valid = whole or train, []
         examples = [*train, *valid]
         batch = self._reply_batch([e.context for e in examples], [e.reply for e in examples])
-        size = min(config.reply_batch_size, len(train) // MIN_STEPS_AN_EPOCH + 1)
+        size = batch_size_for(len(train), config.reply_batch_size)
         passes = (config.reply_steps or math.inf) / math.ceil(len(train) / size)
         context_lengths = batch.prompt.tokens.sizes().numpy()
         held_out = np.arange(len(train), len(examples))
@@ -229,31 +234,6 @@ class NeuralWriter(Model, Writer):
         """The mean log probability of a token."""
         total = sum(float(losses.sum()) for _, losses in self._losses(batch, place))
         return -total / len(batch.replies.values)
-
-
-def reusable_replies(
-    chats: Sequence[LinkedConversation], *, is_needed: bool = False
-) -> list[ReplyExample]:
-    """Not with one customer's details, nor with a number that is true of one item alone."""
-    replies = [
-        own
-        for own in replies_of(chats)
-        if MASK not in own.reply.text and not has_slot_and_number(template_of(own.reply))
-    ]
-    if is_needed and not replies:
-        raise TalkrecError(
-            "The chats have no assistant turn to learn replies from: each one opens its "
-            "conversation, holds a personal detail, or has a number beside an item. "
-            "Pass --task recommend."
-        )
-    return replies
-
-
-def rules_for(spellings: Sequence[str], most_tokens: int) -> Rules:
-    numbers = torch.arange(len(spellings))
-    has_letters = torch.tensor([any(map(str.isalnum, own)) for own in spellings])
-    is_banned = (numbers < ITEM) & (numbers != END)
-    return Rules(START, END, most_tokens, is_banned, has_letters & (numbers >= ITEM))
 
 
 def _lengths(batch: ReplyBatch) -> Indices:

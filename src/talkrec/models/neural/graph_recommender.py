@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, NonNegativeInt
 
 from talkrec.models.base import TrainingData
-from talkrec.models.neural_recommender import NeuralRecommender, TrainingConfig
+from talkrec.models.neural.recommender import NeuralRecommender, TrainingConfig
 from talkrec.models.stages import Runner
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, RelationalEncoder, WordEncoder

@@ -15,14 +15,14 @@ from torch import Tensor, nn
 from talkrec.data.context import Context, Example, examples_of
 from talkrec.data.conversation import Role
 from talkrec.models.base import Scorer, TrainingData
-from talkrec.models.stages import GradientStage, Place, Runner, State, unmoved
+from talkrec.models.stages import GradientStage, Place, Runner, State, batch_size_for, unmoved
 from talkrec.nn.bags import Bags
 from talkrec.nn.lists import Indices
 from talkrec.nn.losses import cross_entropy
 from talkrec.nn.weights import arrays_of, tensors_in
 from talkrec.options import Options
 
-MIN_STEPS_AN_EPOCH = 24
+MIN_RANKING_STEPS = 24
 VALIDATION_BATCH = 2048
 
 
@@ -141,7 +141,7 @@ class NeuralScorer(Scorer):
                 torch.optim.Adam, lr=config.learning_rate, amsgrad=config.amsgrad, fused=True
             ),
             epochs=epochs,
-            batch_size=min(config.batch_size, len(examples) // MIN_STEPS_AN_EPOCH + 1),
+            batch_size=batch_size_for(len(examples), config.batch_size, MIN_RANKING_STEPS),
             clip_norm=config.clip_norm,
         )
 
@@ -191,6 +191,9 @@ class NeuralRecommender(NeuralScorer):
 
     def entities_in(self, context: Context) -> Sequence[int]:
         return context.nodes
+
+    def inputs_in(self, context: Context) -> dict[str, list[str]]:
+        return {"entities": list(map(self.graph.name, self.entities_in(context)))}
 
     def history_in(self, context: Context) -> Sequence[int]:
         return ()

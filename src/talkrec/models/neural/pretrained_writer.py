@@ -16,8 +16,8 @@ from torch.nn import functional as F
 
 from talkrec.data.context import Context, ReplyExample, Turn, replies_of
 from talkrec.models.base import Model, TrainingData, Writer
-from talkrec.models.neural_writer import MIN_STEPS_AN_EPOCH, reusable_replies, rules_for
-from talkrec.models.stages import GradientStage, Place, Runner, State, nest, unmoved
+from talkrec.models.neural.wording_rules import reusable_replies, rules_for
+from talkrec.models.stages import GradientStage, Place, Runner, State, batch_size_for, nest, unmoved
 from talkrec.nn.bags import Bags
 from talkrec.nn.decoding import DecodingOptions, Rules, decode, rows_of
 from talkrec.nn.lists import Indices
@@ -144,7 +144,7 @@ class PretrainedWriter(Model, Writer):
             batch=lambda numbers: self._exchange([train[n] for n in numbers]),
             optimizer=partial(adam_w, rate=config.reply_learning_rate),
             epochs=epochs,
-            batch_size=min(config.reply_batch_size, len(train) // MIN_STEPS_AN_EPOCH + 1),
+            batch_size=batch_size_for(len(train), config.reply_batch_size),
             decay=True,
             warm_up=config.warm_up,
             lengths=np.array([len(self.subwords.of_context(own.context, size)) for own in train]),
@@ -267,8 +267,8 @@ class PretrainedWriter(Model, Writer):
         return -losses.sum() / sizes.sum()
 
 
-def adam_w(weights: Iterable[Any], rate: float) -> torch.optim.Optimizer:
-    return torch.optim.AdamW(weights, lr=rate, weight_decay=0.01, fused=True)
+def adam_w(weights: Iterable[Any], rate: float, amsgrad: bool = False) -> torch.optim.Optimizer:
+    return torch.optim.AdamW(weights, lr=rate, amsgrad=amsgrad, weight_decay=0.01, fused=True)
 
 
 def _has_only(words: frozenset[str], template: str) -> bool:

@@ -13,11 +13,11 @@ from torch.nn import functional as F
 from talkrec.data.context import Context
 from talkrec.models.autorec import AutoRec, AutoRecConfig, AutoRecNetwork
 from talkrec.models.base import TrainingData
-from talkrec.models.neural_recommender import MIN_STEPS_AN_EPOCH, Batch
-from talkrec.models.neural_writer import NeuralWriter, ReplyConfig
-from talkrec.models.redial_sentiment import MAX_TURNS, NOT_SAID, YES, Sentiment, verdicts_in
-from talkrec.models.reply_network import Head, Prompt, ReplyNetwork
-from talkrec.models.stages import GradientStage, Runner, State, nest, part, without
+from talkrec.models.neural.recommender import MIN_RANKING_STEPS, Batch
+from talkrec.models.neural.reply_network import Head, Prompt, ReplyNetwork
+from talkrec.models.neural.writer import NeuralWriter, ReplyConfig
+from talkrec.models.redial.sentiment import MAX_TURNS, NOT_SAID, YES, Sentiment, verdicts_in
+from talkrec.models.stages import GradientStage, Runner, State, batch_size_for, nest, part, without
 from talkrec.nn.bags import Bags
 from talkrec.nn.lists import Indices
 from talkrec.nn.recurrent import BiEncoder, final_states
@@ -136,7 +136,7 @@ class ReDial(NeuralWriter, AutoRec):
         elif config.sentiment_epochs:
             vocabulary = Vocabulary.learnt(data.train, config.vocabulary)
             self.sentiment = sentiment = Sentiment(vocabulary, config.sentiment_dim)
-            size = min(config.sentiment_batch_size, len(judged) // MIN_STEPS_AN_EPOCH + 1)
+            size = batch_size_for(len(judged), config.sentiment_batch_size, MIN_RANKING_STEPS)
             stage = GradientStage(
                 name="sentiment",
                 network=sentiment.network,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from talkrec.data.context import Turn
 from talkrec.text.terms import Analyser
+from talkrec.text.words import blanked
 
 # From a word that turns something down, to the end of its clause.
 TURNED_DOWN = re.compile(
@@ -76,10 +77,9 @@ class RequestReader:
             for node, start, _ in turn.mentions
             if node not in turn.items and not any(low <= start < high for low, high in refused)
         )
-        characters = list(turn.text)
-        for start, end in [*refused, *(mention[1:] for mention in turn.mentions)]:
-            characters[start:end] = " " * (end - start)
-        text = "".join(characters)[-MAX_TEXT_LENGTH:]
+        text = blanked(turn.text, [*refused, *(own[1:] for own in turn.mentions)])[
+            -MAX_TEXT_LENGTH:
+        ]
         subjects = self._terms(match["topic"] for match in SUBJECT.finditer(text))
         wanted: tuple[str, ...] = ()
         # Beside a title, other words describe that item more often than the one that is wanted.

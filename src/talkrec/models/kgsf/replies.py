@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from talkrec.models.reply_network import Head, Prompt
+from talkrec.models.neural.reply_network import Head, Prompt
 from talkrec.models.transformer import (
     DecoderState,
     TransformerConfig,

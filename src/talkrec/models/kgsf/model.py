@@ -11,15 +11,15 @@ from torch import Tensor, nn
 from talkrec.data.context import Context, Turn, shared_words
 from talkrec.models import transformer
 from talkrec.models.base import TrainingData
-from talkrec.models.graph_recommender import (
+from talkrec.models.kgsf.replies import KGSFReplyConfig, KGSFReplyNetwork, Nodes
+from talkrec.models.neural.graph_recommender import (
     GraphRecommender,
     GraphRecommenderConfig,
     renumbered,
 )
-from talkrec.models.kgsf_replies import KGSFReplyConfig, KGSFReplyNetwork, Nodes
-from talkrec.models.neural_recommender import Batch, ScoringNetwork
-from talkrec.models.neural_writer import NeuralWriter
-from talkrec.models.reply_network import ReplyNetwork
+from talkrec.models.neural.recommender import Batch, ScoringNetwork
+from talkrec.models.neural.reply_network import ReplyNetwork
+from talkrec.models.neural.writer import NeuralWriter
 from talkrec.models.stages import Runner, State
 from talkrec.nn.bags import Bags
 from talkrec.nn.graph_encoders import Edges, FixedVectors, WordEncoder

@@ -1,0 +1,1 @@
+"""KGSF: its recommender, and its replies."""

@@ -1,0 +1,1 @@
+"""The ReDial baseline, and its sentiment network."""
