@@ -15,6 +15,7 @@ from talkrec.understanding.columns import Columns
 from talkrec.understanding.meaning import Condition, Limit, Span, Value
 
 Rows = NDArray[np.int64]
+WHOLE_WORD = re.compile(r"(?<!\w)\w+")
 
 
 class Sieve:
@@ -24,7 +25,7 @@ class Sieve:
         self.graph, self._numbers, self._analyser = graph, columns.numbers, analyser
         self._kind_of = {name: kind for kind, name in enumerate(graph.relations)}
         self._rows_with = lru_cache(256)(self._find_value)
-        self._rows_about = lru_cache(256)(self._find_word)
+        self._rows_about = lru_cache(2048)(self._find_word)
         self.has_word = lru_cache(10_000)(lambda word: next(self._places(word), None) is not None)
 
     def passing(self, limits: Iterable[Limit], among: Allowed | None = None) -> Allowed:
@@ -71,13 +72,12 @@ class Sieve:
 
     def _places(self, word: str) -> Iterator[int]:
         """Where the titles and descriptions have the word, in any of its forms."""
-        text, word = self._texts[0], folded(word)
+        text, word, stem_of = self._texts[0], folded(word), self._analyser.stem
         if not word.isascii():
-            return (match.start() for match in re.finditer(re.escape(word), text))
-        stem = self._analyser.stem(word)
-        root = re.escape(stem.removesuffix("i"))
-        found = re.finditer(rf"{root}(?<!\w{root})\w*", text)
-        return (match.start() for match in found if self._analyser.stem(match[0]) == stem)
+            return _occurrences(text, word)
+        stem = stem_of(word)
+        found = (WHOLE_WORD.match(text, own) for own in _occurrences(text, stem.removesuffix("i")))
+        return (match.start() for match in found if match and stem_of(match[0]) == stem)
 
     @cached_property
     def _texts(self) -> tuple[str, Rows]:
@@ -87,3 +87,10 @@ class Sieve:
             for title, description in zip(catalog.titles, catalog.descriptions, strict=True)
         ]
         return "".join(texts), np.cumsum([0, *map(len, texts)])
+
+
+def _occurrences(text: str, part: str) -> Iterator[int]:
+    """`find` goes through a long text several times as fast as a pattern does."""
+    place = -1
+    while (place := text.find(part, place + 1)) >= 0:
+        yield place

@@ -3,6 +3,7 @@
 Their heavier imports are lazy, so that `--help` is instant.
 """
 
+import atexit
 import gc
 import io
 import json
@@ -74,8 +75,12 @@ def data(
 @app.command()
 def check(data: Data) -> None:
     """Show what was read, what was linked and what was missed."""
-    for line in describe(talkrec.load_dataset(data)):
-        print(line)
+    gc.disable()  # all that it builds lives to the end
+    try:
+        for line in describe(talkrec.load_dataset(data)):
+            print(line)
+    finally:
+        gc.enable()
 
 
 @app.command()
@@ -230,6 +235,7 @@ def main() -> None:
     log.setLevel(logging.INFO)
     # Commands build millions of small objects that live to the end; frequent sweeps find nothing.
     gc.set_threshold(200_000, 50, 50)
+    atexit.register(gc.freeze)  # nor does the last one
     try:
         app()
     except talkrec.TalkrecError as error:

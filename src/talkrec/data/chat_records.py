@@ -115,7 +115,7 @@ class RecordReader:
         if len(content) > MAX_LOGGED_LENGTH:
             raise TalkrecError(f"a message is over the limit of {MAX_LOGGED_LENGTH:,} characters.")
         mentions = record.get("mentions")
-        labels = None if mentions is None else tuple(self._label(m, content) for m in mentions)
+        labels = None if mentions is None else tuple([self._label(m, content) for m in mentions])
         facts, used_facts = record.get("facts") or (), record.get("used_facts") or ()
         return Message(role, content, labels, tuple(facts), tuple(used_facts))
 

@@ -71,15 +71,15 @@ Turns = tuple[Turn, ...]
 
 def joined_turn(messages: Sequence[tuple[Message, Sequence[Mention]]], num_items: int) -> Turn:
     """Of one speaker's consecutive messages, each with its mentions."""
-    mentions: list[Mention] = []
-    offset = 0
-    for message, own in messages:
-        mentions += (Mention(node, start + offset, end + offset) for node, start, end in own)
-        offset += len(message.content) + 1
-    items = dict.fromkeys(mention.node for mention in mentions if mention.node < num_items)
-    text = "\n".join(message.content for message, _ in messages)
-    facts = tuple(fact for message, _ in messages for fact in message.facts)
-    return Turn(messages[0][0].role, text, tuple(mentions), tuple(items), facts)
+    (first, given), *later = messages
+    text, facts, mentions = first.content, first.facts, [*given]
+    for message, own in later:
+        offset = len(text) + 1
+        mentions += [Mention(node, start + offset, end + offset) for node, start, end in own]
+        text += "\n" + message.content
+        facts += message.facts
+    items = {mention.node: None for mention in mentions if mention.node < num_items}
+    return Turn(first.role, text, tuple(mentions), tuple(items), facts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -55,10 +56,25 @@ class Exam:
     split: str
     linker: Linker
     chats: list[LinkedConversation]
-    training_counts: NDArray[np.float32]
-    """How often the assistant named each item in the training split."""
-    mentioned: NDArray[np.bool_]
-    """Whether anybody named the item in the training or validation split."""
+
+    @cached_property
+    def training_counts(self) -> NDArray[np.float32]:
+        """How often the assistant named each item in the training split."""
+        return target_counts(self._earlier["train"], len(self.dataset.catalog))
+
+    @cached_property
+    def mentioned(self) -> NDArray[np.bool_]:
+        """Whether anybody named the item in the training or validation split."""
+        mentioned = np.zeros(len(self.dataset.catalog), dtype=bool)
+        for chat in chain.from_iterable(self._earlier.values()):
+            mentioned[list(chat.context().items)] = True
+        return mentioned
+
+    @cached_property
+    def _earlier(self) -> dict[str, list[LinkedConversation]]:
+        names = ["train"] if self.split == "valid" else ["train", "valid"]
+        link, splits = self.linker.link_conversations, self.dataset.splits
+        return {name: link(splits[name], entities=False) for name in names}
 
     @cached_property
     def examples(self) -> list[Example]:
@@ -143,14 +159,7 @@ def set_exam(dataset: Dataset, split: str, *, history: bool = False) -> Exam:
     linker = Linker(dataset.graph, dataset.language)
     linker.study(dataset.splits["train"])
     chats = list(map(Masker(dataset.graph).masked, _linked(linker, dataset, split, history)))
-    train, valid = (
-        linker.link_conversations(dataset.splits[s], entities=False) for s in ("train", "valid")
-    )
-    mentioned = np.zeros(len(dataset.catalog), dtype=bool)
-    for chat in train + (valid if split != "valid" else []):
-        mentioned[list(chat.context().items)] = True
-    counts = target_counts(train, len(dataset.catalog))
-    return Exam(dataset, split, linker, chats, counts, mentioned)
+    return Exam(dataset, split, linker, chats)
 
 
 def predict(model: Model, questions: Sequence[Context]) -> list[Prediction]:

@@ -1,6 +1,7 @@
 """Plays a user who has one item in mind, and counts the turns until the assistant offers it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import batched
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -122,9 +123,7 @@ def simulate(
             SimulatedUser(recommender, target, seed + n, expert=expert)
             for n, target in enumerate(targets)
         ]
-        batches = (
-            players[start : start + BATCH_SIZE] for start in range(0, len(players), BATCH_SIZE)
-        )
+        batches = batched(players, BATCH_SIZE, strict=False)
         turns = np.concatenate([_play(recommender, dialogue, batch) for batch in batches])
         scores[name] = np.array([turns <= 3, turns <= 5, np.minimum(turns, MAX_TURNS)], dtype=float)
     each = np.arange(len(targets))
@@ -153,7 +152,7 @@ def _targets(recommender: Recommender, dataset: Dataset, split: str) -> list[int
 
 
 def _play(
-    recommender: Recommender, dialogue: Dialogue, players: list[SimulatedUser]
+    recommender: Recommender, dialogue: Dialogue, players: Sequence[SimulatedUser]
 ) -> list[float]:
     turns = [np.inf] * len(players)
     for turn in range(1, MAX_TURNS + 1):

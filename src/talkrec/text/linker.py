@@ -4,6 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import groupby
+from operator import attrgetter
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from talkrec.text.words import lexicon_of, split_words
 AGE_WORDS = {"new": 1, "newer": 1, "latest": 1, "old": -1, "older": -1, "original": -1}
 MAX_MESSAGES_STUDIED = 60_000
 MAX_LENGTH_STUDIED = 2000
+_START = attrgetter("start")
 
 
 class Linker:
@@ -45,7 +47,7 @@ class Linker:
             )
             given += (start == end and list(named)) or [Mention(item, start, end)]
         entities = [m for m in mentions if m.node >= self.graph.num_items and not _inside(m, given)]
-        return sorted(given + entities, key=lambda mention: mention.start) if given else entities
+        return sorted(given + entities, key=_START) if given else entities
 
     def link_turns(self, messages: Iterable[Message], *, entities: bool = True) -> Turns:
         """Joins each speaker's consecutive messages into a turn, and links it.
@@ -58,12 +60,12 @@ class Linker:
                 return message, []  # a press of the dislike button is no lead and no target
             if entities or message.labels is None:
                 return message, self.link(message.content, message.labels)
-            given = [Mention(*label[:3]) for label in message.labels]
-            return message, sorted(given, key=lambda mention: mention.start)
+            given = sorted(message.labels, key=_START) if message.labels else ()
+            return message, [Mention(*label[:3]) for label in given]
 
         return tuple(
             joined_turn(list(map(linked, run)), self.graph.num_items)
-            for _, run in groupby(messages, key=lambda message: message.role)
+            for _, run in groupby(messages, key=attrgetter("role"))
         )
 
     def link_conversations(
