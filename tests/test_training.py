@@ -60,6 +60,7 @@ def in_two_processes(data, out, options=KGSF):
         port = free.getsockname()[1]
     python, *arguments = command(data, out, options)
     launcher = [Path(python).with_name("accelerate"), "launch", "--multi_gpu", "--num_processes=2"]
+    launcher += ["--mixed_precision=bf16", "--gradient_accumulation_steps=4"]  # to be overruled
     subprocess.run([*launcher, f"--main_process_port={port}", *arguments], check=True)
     return weights(out)
 

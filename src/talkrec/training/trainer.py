@@ -14,7 +14,11 @@ from typing import Any
 import numpy as np
 import torch
 from accelerate import Accelerator
-from accelerate.utils import DistributedDataParallelKwargs, send_to_device
+from accelerate.utils import (
+    DistributedDataParallelKwargs,
+    GradientAccumulationPlugin,
+    send_to_device,
+)
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
@@ -283,5 +287,12 @@ def _choose_device(name: str | None) -> tuple[Accelerator, torch.device]:
     on_cpus = not torch.accelerator.is_available() or (is_launched and name == "cpu")
     # Buffers never change, and a setting can leave some weights out of a network's pass.
     sharing = DistributedDataParallelKwargs(broadcast_buffers=False, find_unused_parameters=True)
-    accelerator = Accelerator(cpu=on_cpus, device_placement=False, kwargs_handlers=[sharing])
+    accelerator = Accelerator(
+        cpu=on_cpus,
+        device_placement=False,
+        kwargs_handlers=[sharing],
+        # A saved Accelerate config would set these two, and scale gradients that nothing unscales.
+        mixed_precision="no",
+        gradient_accumulation_plugin=GradientAccumulationPlugin(num_steps=1),
+    )
     return accelerator, accelerator.device if is_launched or device is None else device
