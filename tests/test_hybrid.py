@@ -12,7 +12,7 @@ from scipy import sparse
 import talkrec
 from talkrec.data.context import Context, shared_words
 from talkrec.data.writing import write_catalog, write_json_lines
-from talkrec.models.hybrid.reranker import Turns
+from talkrec.models.hybrid.reranker import CandidateRows
 from talkrec.models.hybrid.rows import Rows, Sums
 from talkrec.models.hybrid.taste import Taste
 from talkrec.models.hybrid.taste_course import Course
@@ -247,7 +247,7 @@ def test_the_fast_tables_are_the_plain_products():
 
 
 def test_the_rerankers_loss_by_hand():
-    turns = Turns(None, np.array([1.0, 0, 0, 1]), np.zeros(4), np.array([2, 2]))
+    turns = CandidateRows(None, np.array([1.0, 0, 0, 1]), np.zeros(4), np.array([2, 2]))
     loss, slopes, curvatures = turns.softmax(np.log([3.0, 1, 1, 1]))
     assert loss == pytest.approx(-np.log(3 / 4 * 1 / 2))
     assert slopes == pytest.approx([-1 / 4, 1 / 4, 1 / 2, -1 / 2])

@@ -3,7 +3,6 @@
 Their heavier imports are lazy, so that `--help` is instant.
 """
 
-import atexit
 import gc
 import io
 import json
@@ -235,7 +234,6 @@ def main() -> None:
     log.setLevel(logging.INFO)
     # Commands build millions of small objects that live to the end; frequent sweeps find nothing.
     gc.set_threshold(200_000, 50, 50)
-    atexit.register(gc.freeze)  # nor does the last one
     try:
         app()
     except talkrec.TalkrecError as error:
