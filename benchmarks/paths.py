@@ -11,7 +11,7 @@ from urllib.parse import quote
 import talkrec
 from benchmarks.scale import made_up
 from benchmarks.service import megabytes, request, serving
-from benchmarks.workbench import call_times, run
+from benchmarks.workbench import call_times, usual_run
 from talkrec.data.table import write_table
 from talkrec.data.writing import write_json_lines
 
@@ -45,11 +45,11 @@ def side_by_side(title, columns):
 
 def commands(bench):
     yield from side_by_side("Command", [_commands(*own) for own in subjects(bench)])
-    yield f"`--help` takes {run('--help')}, and `models` {run('models')}."
-    yield f"`demo` takes {run('demo')}."
+    yield f"`--help` takes {usual_run('--help').seconds:.2f} s, and `models` {usual_run('models')}."
+    yield f"`demo` takes {usual_run('demo')}."
     out = bench.work / "converted"
     source = ("--from", bench.source.resolve()) if bench.source else ()
-    yield f"`data redial` takes {run('data', 'redial', '--out', out, '--overwrite', *source)}."
+    yield f"`data redial` takes {usual_run('data', 'redial', '--out', out, '--overwrite', *source)}."
 
 
 def _commands(data, trained, chats):
@@ -60,19 +60,21 @@ def _commands(data, trained, chats):
         write_json_lines(log, ({"messages": own} for own in chats))
         write_table(change, ("id", "title"), [("new", "A New Title")])
         return {
-            "`check`": run("check", data),
+            "`check`": usual_run("check", data),
             "`train`": trained.cost,
-            "`recommend`": run("recommend", model, said[0]),
-            f"`recommend --chats`, {CHATS} of them": run("recommend", model, "--chats", log),
-            "`reply`": run("reply", model, said[0]),
-            f"`reply --chats`, {CHATS} of them": run("reply", model, "--chats", log),
-            "`chat`, one conversation": run("chat", model, "--user=ada", typed="\n".join(said)),
-            "`export`": run("export", model),
-            "`mcp`, to start": run("mcp", model),
-            "`eval`": run("eval", model, data),
-            "`compare`, two models": run("compare", data, model, trained.folder),
-            f"`simulate`, {USERS} users": run("simulate", model, data, "--users", USERS),
-            "`update`": run("update", model, "--catalog", change, "--partial"),
+            "`recommend`": usual_run("recommend", model, said[0]),
+            f"`recommend --chats`, {CHATS} of them": usual_run("recommend", model, "--chats", log),
+            "`reply`": usual_run("reply", model, said[0]),
+            f"`reply --chats`, {CHATS} of them": usual_run("reply", model, "--chats", log),
+            "`chat`, one conversation": usual_run(
+                "chat", model, "--user=ada", typed="\n".join(said)
+            ),
+            "`export`": usual_run("export", model),
+            "`mcp`, to start": usual_run("mcp", model),
+            "`eval`": usual_run("eval", model, data),
+            "`compare`, two models": usual_run("compare", data, model, trained.folder),
+            f"`simulate`, {USERS} users": usual_run("simulate", model, data, "--users", USERS),
+            "`update`": usual_run("update", model, "--catalog", change, "--partial"),
         }
 
 

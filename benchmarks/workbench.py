@@ -14,6 +14,7 @@ from typing import NamedTuple
 import talkrec
 
 TALKREC = (sys.executable, "-m", "talkrec")
+QUICK_SECONDS = 10
 
 
 class Cost(NamedTuple):
@@ -35,6 +36,14 @@ def run(*arguments, typed=""):
             command, input=typed, text=True, stdout=subprocess.DEVNULL, check=True, cwd=root
         )
         return Cost(*json.load(report))
+
+
+def usual_run(*arguments, typed=""):
+    """A quick command's time moves with the machine's load, so it gets the median of three runs."""
+    costs = [run(*arguments, typed=typed)]
+    if costs[0].seconds < QUICK_SECONDS:
+        costs += [run(*arguments, typed=typed) for _ in range(2)]
+    return statistics.median_low(costs)
 
 
 class Trained(NamedTuple):

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -53,12 +53,13 @@ class Graph:
                 for value in values:
                     edges.extend((row, relation, self._entity(value)))
         keys = {name: column_key(name) for name in {relation for _, relation, _ in triples}}
+        node_of = cache(self._node)
         for head, name, tail in triples:
             if keys[name] == ALIAS_RELATION:
-                self.aliases.append((self._node(head), tail))
+                self.aliases.append((node_of(head), tail))
             else:
                 relation = relations.setdefault(keys[name], len(relations))
-                edges.extend((self._node(head), relation, self._node(tail)))
+                edges.extend((node_of(head), relation, node_of(tail)))
         self.aliases = [(node, alias) for node, alias in self.aliases if node >= 0]
         self.relations = list(relations)
         self.num_nodes = self.num_items + len(self.entities)

@@ -43,7 +43,7 @@ from talkrec.understanding.tokens import Tag, Token
 from talkrec.understanding.values import Cover
 from talkrec.understanding.wishes import column_wishes, reconciled, role_refusals, wishes_of
 
-MESSAGES_KEPT = 1500
+MESSAGES_KEPT = 4000
 ACTS = {
     Tag.GREETING: Act.GREETING,
     Tag.THANKS: Act.THANKS,
