@@ -49,7 +49,8 @@ def commands(bench):
     yield f"`demo` takes {usual_run('demo')}."
     out = bench.work / "converted"
     source = ("--from", bench.source.resolve()) if bench.source else ()
-    yield f"`data redial` takes {usual_run('data', 'redial', '--out', out, '--overwrite', *source)}."
+    converting = usual_run("data", "redial", "--out", out, "--overwrite", *source)
+    yield f"`data redial` takes {converting}."
 
 
 def _commands(data, trained, chats):
