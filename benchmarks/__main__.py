@@ -23,9 +23,6 @@ def main():
     for name in arguments.names or BENCHMARKS:
         with ProcessPoolExecutor(1) as fresh:
             figures = fresh.submit(measured, name, bench).result()
-        if figures is None:
-            print(f"{name} cannot run on this machine.\n")
-            continue
         print(f"{name}\n\n{figures}\n", flush=True)
         write_whole(arguments.page, with_figures(arguments.page.read_text("utf-8"), name, figures))
 

@@ -1,7 +1,7 @@
 """The benchmarks by name, and their places in the page of results.
 
 A benchmark takes a `Workbench`. It yields a table's rows, header first, and any sentences to go
-below it. One that the machine cannot run yields nothing.
+below it.
 """
 
 import os
@@ -35,15 +35,12 @@ BENCHMARKS = {
     "recommending": "serving:recommending",
     "service": "service:load",
     "catalogues": "scale:catalogues",
-    "gpu": "gpu:families",
 }
 PLACE = r"(?s)(<!-- figures: {} -->\n).*?(<!-- end -->)"
 
 
 def measured(name, bench):
     parts = list(resolve_name(f"benchmarks.{BENCHMARKS[name]}")(bench))
-    if not parts:
-        return None
     header, *rows = (part for part in parts if not isinstance(part, str))
     lines = [_line(header), "|---" * len(header) + "|", *map(_line, rows), ""]
     return "\n".join([*lines, *(part for part in parts if isinstance(part, str)), _machine()])

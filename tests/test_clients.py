@@ -1,11 +1,13 @@
 """The real commands, driven by the clients that people use."""
 
+import gc
 import itertools
 import json
 import shutil
 import subprocess
 import sys
 import time
+import weakref
 
 import anyio
 import httpx
@@ -15,7 +17,7 @@ from mcp import Client, StdioServerParameters
 
 import talkrec
 from benchmarks.service import serving
-from talkrec.server.live_model import LiveModel
+from talkrec.server.live_model import LiveModel, settle_memory
 
 
 @pytest.fixture(scope="module")
@@ -62,6 +64,9 @@ def test_the_mcp_client(films_folder):
             why = await client.call_tool("explain", {"item_id": "1", "request": request})
             assert why.structured_content["item"]["steps"][2] == "Christopher Nolan"
             assert why.structured_content["broken_limits"] == ["no Mystery"]
+            why = await client.call_tool("explain", {"item_id": "1", "request": "before 1950"})
+            assert why.structured_content["broken_limits"]
+            assert why.structured_content["item"]["reason"] != "meets your limits"
             missing = await client.call_tool("explain", {"item_id": "none"})
             assert missing.is_error and "no item" in missing.content[0].text
 
@@ -151,6 +156,26 @@ def test_moving_a_link_swaps_the_model_and_keeps_the_conversation(films_folder, 
     model.refresh()
     assert model.served.recommender.catalog.titles[-1] == "Zebra Rodeo"
     assert "value:horror" in [own.key for own in talkrec.load(live).chat("ada").memory.list()]
+
+
+def test_a_link_to_nowhere_is_logged_and_the_old_model_stays(films_folder, tmp_path, caplog):
+    (live := tmp_path / "live").symlink_to(films_folder)
+    model = LiveModel(live)
+    live.unlink()
+    live.symlink_to(tmp_path / "nowhere")
+    model.refresh()
+    model.refresh()
+    assert caplog.text.count("Still serving") == 1 and model.served.recommender.recommend("comedy")
+
+
+def test_a_replaced_model_is_freed(films_folder):
+    model = LiveModel(films_folder)
+    graph = weakref.ref(model.served.recommender.graph)
+    settle_memory()
+    model.served = None
+    settle_memory()
+    gc.unfreeze()
+    assert graph() is None
 
 
 def test_the_terminal_chat_remembers_and_forgets(films_folder, tmp_path):

@@ -9,6 +9,8 @@ from talkrec.cli.main import app
 from talkrec.evaluation.dataset_report import describe
 from talkrec.models import model_class, model_names
 from talkrec.models.base import Responder, Response
+from talkrec.models.grounded.scenes import Numbering
+from talkrec.models.grounded.writer import Written
 from talkrec.server.app import create_app
 from talkrec.testing.help_desk import facts_about, write_help_desk
 from talkrec.testing.responder_contract import CANDIDATES, FACTS, ResponderContract, asked
@@ -196,6 +198,19 @@ def test_with_a_catalogue_it_names_only_what_may_be_offered(bookshop, tmp_path):
     stubborn = Response("Try The Amber Orchard.")
     model.model.respond = lambda contexts, allowed: [[stubborn]]
     assert model.reply("I hated the amber orchard.").source == "fallback"
+
+
+def test_a_copied_head_of_a_fact_from_an_unread_turn_can_be_spelt(bookshop, tmp_path):
+    settings = small("seq2seq") | {"attention": "pointer", "fact_tokens": 32, "vocabulary": 5}
+    model = talkrec.train(
+        bookshop, tmp_path / "m", model="seq2seq", settings=settings | {"epochs": 1}
+    )
+    roles, texts = ("user", "assistant", "user"), ("I loved The Amber Ledger", "Good.", "By whom?")
+    messages = [{"role": role, "content": text} for role, text in zip(roles, texts, strict=True)]
+    writer = model.model
+    scene, numbers = writer.scene(model.situation(messages).context), Numbering(writer.symbols)
+    head = Written([numbers["the amber ledger"]], [0])
+    assert writer.spelt(scene, numbers, head) == ["the amber ledger"]
 
 
 STUDY = """

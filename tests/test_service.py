@@ -162,6 +162,7 @@ def test_each_limit_is_named(local):
             "4,000",
         ),
         (local.post("/v1/reply", json={"messages": ASK["messages"] * 501}), 422, "500"),
+        (local.post("/v1/reply", content='{"messages": ', headers=kind), 422, "at character 13"),
         (local.post("/v1/reply", content=b" " * 1_000_001), 413, "1,000,000"),
         (local.post("/v1/reply", content=iter([b" " * 600_000] * 2)), 413, "1,000,000"),
         (local.post("/v1/reply", content=b"[" * 100_000, headers=kind), 400, "body"),
