@@ -72,12 +72,12 @@ class Picker:
         graph, state, explained = self.graph, situation.state, []
         offered = {pick.item for pick in picks}
         finder = PathFinder(graph, [n for n in self._said(situation) if n not in offered])
+        has_limits = state.limits.firm or state.latest.extreme
+        fits = self.tracker.sieve.fitting(state.limits.firm)
         for item, score, cause in picks:
             path = finder.path_to(item)
-            if cause in ("none", "popular", "connected") and (
-                state.limits.firm or state.latest.extreme
-            ):
-                cause = cause if self.tracker.sieve.broken(state.limits.firm, item) else "limits"
+            if cause in ("none", "popular", "connected") and has_limits and fits[item]:
+                cause = "limits"
             reason = word_path(graph, path, item, language) if path else word_cause(cause, language)
             triples = tuple(map(graph.triple, path.edges)) if path else ()
             explained.append(

@@ -35,10 +35,9 @@ class Sieve:
             passing &= np.logical_or.reduce(masks) if is_wanted else ~np.logical_and.reduce(masks)
         return passing
 
-    def broken(self, limits: Iterable[Limit], item: int) -> list[Limit]:
-        """By this item, whether or not it is on offer."""
-        every = np.ones(self.graph.num_items, dtype=bool)
-        return [limit for limit in limits if not self.passing([limit], every)[item]]
+    def fitting(self, limits: Iterable[Limit]) -> Allowed:
+        """Whether or not they are on offer."""
+        return self.passing(limits, np.ones(self.graph.num_items, dtype=bool))
 
     def meeting(self, condition: Condition, *, is_wanted: bool = True) -> Allowed:
         if isinstance(condition, Span):
@@ -90,7 +89,7 @@ class Sieve:
 
 
 def _occurrences(text: str, part: str) -> Iterator[int]:
-    """`find` goes through a long text several times as fast as a pattern does."""
+    """`find` goes through a long text about twice as fast as a pattern does."""
     place = -1
     while (place := text.find(part, place + 1)) >= 0:
         yield place

@@ -53,10 +53,8 @@ class State:
     seen: set[int] = field(default_factory=set)
     offered: dict[int, str] = field(default_factory=dict)
     """Each with the reason that was given, if one was."""
-    shown: tuple[int, ...] = ()
-    """The last offer, in order."""
     lineup: tuple[int | None, ...] = ()
-    """The same by place, with None for an item that has since left the catalogue."""
+    """The last offer by place, with None for an item that has since left the catalogue."""
     has_fresh_offer: bool = False
     """Whether the assistant's last message made that offer."""
     focus: int | None = None
@@ -92,6 +90,11 @@ class State:
 
     def items_with(self, *stances: Stance) -> list[int]:
         return [item for item, stance in self.stances.items() if stance in stances]
+
+    @property
+    def shown(self) -> tuple[int, ...]:
+        """The items of the last offer, in order."""
+        return tuple(dict.fromkeys(item for item in self.lineup if item is not None))
 
     @property
     def liked_before(self) -> list[int]:

@@ -115,7 +115,7 @@ class Tracker:
         if Act.RESET in acts:
             limits.firm, limits.leanings = map(list, state.recalled)
             state.asked = []
-            state.start, state.questions, state.shown, state.lineup = len(state.said), 0, (), ()
+            state.start, state.questions, state.lineup = len(state.said), 0, ()
             state.stances |= dict.fromkeys(
                 (i for i, s in state.stances.items() if s not in AGAINST), Stance.DROPPED
             )
@@ -217,7 +217,7 @@ class Tracker:
         fresh = {item: reason for item, reason in reasons.items() if item not in state.stances}
         state.has_fresh_offer = bool(fresh)
         if fresh:
-            state.shown, state.lineup = tuple(reasons), lineup
+            state.lineup = lineup
             state.offered |= fresh
         if reasons:
             liked = [item for item, stance in state.judged.items() if stance == Stance.LIKED]

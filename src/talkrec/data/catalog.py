@@ -86,6 +86,11 @@ class Catalog:
         return rows
 
 
+def flag_value(column: str) -> str:
+    """What a yes links an item to, in a yes-or-no column."""
+    return column.replace("_", " ")
+
+
 def year_in_title(title: str) -> int | None:
     match = TRAILING_YEAR.search(title)
     return int(match[1]) if match else None

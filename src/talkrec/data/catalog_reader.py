@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Container
 from pathlib import Path
 
-from talkrec.data.catalog import Catalog, without_brackets, year_in_title
+from talkrec.data.catalog import Catalog, flag_value, without_brackets, year_in_title
 from talkrec.data.column_roles import HEADER_NAMES, infer_roles
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table, column_key, read_table
@@ -93,10 +93,6 @@ def catalog_from(
         shown=shown,
     )
     return catalog, roles
-
-
-def flag_value(column: str) -> str:
-    return column.replace("_", " ")
 
 
 def clean_id(cell: str) -> str:

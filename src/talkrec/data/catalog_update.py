@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from talkrec.data.catalog import Catalog, year_in_title
-from talkrec.data.catalog_reader import catalog_from, clean_id, flag_value, read_catalog_table
+from talkrec.data.catalog import Catalog, flag_value, year_in_title
+from talkrec.data.catalog_reader import catalog_from, clean_id, read_catalog_table
 from talkrec.data.column_roles import ROLE_NAMES
 from talkrec.data.settings import CatalogSettings
 from talkrec.data.table import Table

@@ -75,7 +75,8 @@ def create_server(folder: Path) -> MCPServer:
             picks = [Pick(row, 0.0, "none")]
             [item] = recommender.picker.explain(situation, picks, recommender.language)
             wording = recommender.dialogue.wording(situation.state)
-            broken = recommender.tracker.sieve.broken(situation.state.limits.firm, row)
+            sieve = recommender.tracker.sieve
+            broken = [own for own in situation.state.limits.firm if not sieve.fitting([own])[row]]
             return Explanation(
                 item=offer_card(recommender, vars(item)),
                 broken_limits=list(map(wording.limit, broken)),

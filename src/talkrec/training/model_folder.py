@@ -15,7 +15,7 @@ from talkrec.data.folders import atomic_folder, beside
 from talkrec.data.graph import Graph
 from talkrec.data.settings import DatasetSettings
 from talkrec.errors import TalkrecError
-from talkrec.models import model_class, model_names
+from talkrec.models import model_class
 from talkrec.models.base import Model
 from talkrec.options import parse_options
 from talkrec.text.name_odds import Usage
@@ -107,12 +107,13 @@ def read_model(folder: Path, decoding: Mapping[str, object] | None = None) -> Tr
     knowledge = json.loads((folder / KNOWLEDGE).read_bytes())
     triples = list(map(tuple, knowledge.pop("triples")))
     graph = Graph(_catalog_of(knowledge.pop("catalog")), triples, knowledge["entities"])
-    if recipe.model not in model_names():
+    try:
+        kind = model_class(recipe.model)
+    except TalkrecError as error:
         raise TalkrecError(
             f'{folder} holds a model of the kind "{recipe.model}", which is not installed here. '
             "Install the package that adds it, or a newer talkrec."
-        )
-    kind = model_class(recipe.model)
+        ) from error
     config = parse_options(kind.Config, recipe.config | checked_decoding(decoding, recipe.model))
     model = kind(config, graph, recipe.language)
     try:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from talkrec.data.catalog import flag_value
 from talkrec.data.graph import Graph
 from talkrec.text.names import other_number
 from talkrec.text.words import words_of
@@ -162,7 +163,7 @@ class Columns:
 def _is_flag(graph: Graph, kind: int) -> bool:
     """A yes-or-no column has its own name as its one value, and is understood as that value."""
     node = int(graph.tails[np.argmax(graph.kinds == kind)])
-    return graph.name(node) == graph.relations[kind].replace("_", " ")
+    return graph.name(node) == flag_value(graph.relations[kind])
 
 
 def _unit_in(column: str) -> Phrase:

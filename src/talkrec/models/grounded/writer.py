@@ -139,8 +139,8 @@ class GroundedWriter(GroundedModel):
             return []
         named = self.knowledge.items_named
         own = {n: named[key] for key, n in numbers.items() if " " in key and key in named}
-        rows, refused = (self._known_items | own).items(), set(np.flatnonzero(~allowed).tolist())
-        return [n for n, items in rows if refused.issuperset(items)]
+        rows = (self._known_items | own).items()
+        return [n for n, items in rows if not any(map(allowed.item, items))]
 
     def _step(self, choices: Tensor, both: Any) -> tuple[Tensor, Any]:
         state, is_barred = both

@@ -77,9 +77,8 @@ class RequestReader:
             for node, start, _ in turn.mentions
             if node not in turn.items and not any(low <= start < high for low, high in refused)
         )
-        text = blanked(turn.text, [*refused, *(own[1:] for own in turn.mentions)])[
-            -MAX_TEXT_LENGTH:
-        ]
+        named = (mention[1:] for mention in turn.mentions)
+        text = blanked(turn.text, [*refused, *named])[-MAX_TEXT_LENGTH:]
         subjects = self._terms(match["topic"] for match in SUBJECT.finditer(text))
         wanted: tuple[str, ...] = ()
         # Beside a title, other words describe that item more often than the one that is wanted.
